@@ -1,0 +1,166 @@
+// fmt formatters for Seawall's events, outcomes and states, and a listener that logs one line per event.
+// CMake target: seawall::fmt.
+//
+//     auto quotes = seawall::pipeline_builder("quotes").retry().on_event(seawall::log_to(stderr)).build();
+//
+// Every formatter takes a string's format specification, such as `{:>12}`.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <concepts>
+#include <cstdio>
+#include <exception>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "seawall/core/event.hpp"
+#include "seawall/core/outcome.hpp"
+#include "seawall/detail/check.hpp"
+#include "seawall/detail/exceptions.hpp"
+
+namespace seawall {
+namespace detail {
+
+inline std::string describe(duration length) {
+  const auto count = static_cast<double>(length.count());
+  if (length >= std::chrono::seconds(1)) return fmt::format("{:.6g}s", count / 1e9);
+  return fmt::format("{:.4g}ms", count / 1e6);
+}
+
+/// Text from elsewhere is cut to 512 bytes, quoted and escaped, so that it cannot forge a line of the log.
+inline std::string quoted_text(std::string_view text) {
+  constexpr std::size_t longest = 512;
+  return fmt::format("{:?}{}", text.substr(0, longest), text.size() > longest ? "..." : "");
+}
+
+inline std::string describe(const std::exception_ptr& error) {
+  const auto message = [](const std::exception& thrown) { return quoted_text(thrown.what()); };
+  return visit_exception<std::exception>(error, message, std::string("(not a std::exception)"));
+}
+
+inline std::string with_hint(std::string_view name, duration retry_after) {
+  if (retry_after == duration::zero()) return std::string(name);
+  return fmt::format("{} (retry after {})", name, describe(retry_after));
+}
+
+inline std::string describe(verdict result) {
+  return with_hint(to_string(result.kind()), result.retry_after());
+}
+
+inline std::string describe(rejection why) {
+  return with_hint(to_string(why.code), why.retry_after);
+}
+
+inline std::string describe(circuit_transition change) {
+  return fmt::format("{} -> {}", to_string(change.from), to_string(change.to));
+}
+
+template <class Enum>
+  requires std::is_enum_v<Enum>
+std::string describe(Enum value) {
+  return std::string(to_string(value));
+}
+
+inline std::string describe(const event& told) {
+  std::string line = fmt::format("pipeline={} event={}", quoted_text(told.pipeline), to_string(told.kind));
+  const auto add = [&](std::string_view key, const auto& value) {
+    line += fmt::format(" {}={}", key, describe(value));
+  };
+  if (told.kind == event_kind::circuit_changed) {
+    add("from", told.transition.from);
+    add("to", told.transition.to);
+    return line;
+  }
+  if (told.attempt != 0) line += fmt::format(" attempt={}", told.attempt);
+  if (told.code) {
+    add("code", *told.code);
+  } else if (told.verdict != verdict_kind::success) {
+    add("verdict", told.verdict);
+  }
+  if (told.kind == event_kind::retry_scheduled) {
+    add("wait", told.duration);
+  } else if (told.duration != duration::zero()) {
+    add(told.kind == event_kind::timed_out ? "limit" : "retry_after", told.duration);
+  }
+  if (told.why_stopped != stop_reason::none) add("why_stopped", told.why_stopped);
+  if (told.exception) add("error", told.exception);
+  return line;
+}
+
+/// The value itself is left out: it may be large, or secret.
+template <class R>
+std::string describe(const outcome<R>& result) {
+  std::string text = result.rejection() ? describe(*result.rejection()) : describe(result.verdict());
+  if (result.from_fallback()) text += " from a fallback";
+  text += fmt::format(" after {} attempt{}", result.attempts(), result.attempts() == 1 ? "" : "s");
+  if (result.why_stopped() != stop_reason::none)
+    text += fmt::format(" (stopped: {})", describe(result.why_stopped()));
+  if (result.exception()) text += ": " + describe(result.exception());
+  return text;
+}
+
+template <class T>
+struct text_formatter : fmt::formatter<fmt::string_view> {
+  template <class Context>
+  auto format(const T& value, Context& out) const -> decltype(out.out()) {
+    return fmt::formatter<fmt::string_view>::format(describe(value), out);
+  }
+};
+
+}  // namespace detail
+
+/// A listener that hands a line, without its newline, to a sink. It leaves out calls that simply succeed.
+template <std::invocable<std::string_view> Sink>
+class log_listener {
+ public:
+  explicit log_listener(Sink sink) : sink_(std::move(sink)) {}
+
+  void operator()(const event& told) {
+    if (told.kind != event_kind::call_succeeded) sink_(std::string_view(detail::describe(told)));
+  }
+
+ private:
+  Sink sink_;
+};
+
+/// Writes whole lines to a C stream, which must outlive the pipeline.
+class stream_sink {
+ public:
+  explicit stream_sink(std::FILE* stream) : stream_(stream) {
+    detail::check_not_null("log_to's stream", stream != nullptr);
+  }
+
+  void operator()(std::string_view line) const { fmt::print(stream_, "{}\n", line); }
+
+ private:
+  std::FILE* stream_;
+};
+
+/// Many threads may call `sink` at once.
+template <std::invocable<std::string_view> Sink>
+[[nodiscard]] log_listener<Sink> log_to(Sink sink) {
+  return log_listener<Sink>(std::move(sink));
+}
+
+[[nodiscard]] inline log_listener<stream_sink> log_to(std::FILE* stream) {
+  return log_to(stream_sink(stream));
+}
+
+}  // namespace seawall
+
+// clang-format off
+template <> struct fmt::formatter<seawall::circuit_state> : seawall::detail::text_formatter<seawall::circuit_state> {};
+template <> struct fmt::formatter<seawall::circuit_transition> : seawall::detail::text_formatter<seawall::circuit_transition> {};
+template <> struct fmt::formatter<seawall::errc> : seawall::detail::text_formatter<seawall::errc> {};
+template <> struct fmt::formatter<seawall::event> : seawall::detail::text_formatter<seawall::event> {};
+template <> struct fmt::formatter<seawall::event_kind> : seawall::detail::text_formatter<seawall::event_kind> {};
+template <> struct fmt::formatter<seawall::rejection> : seawall::detail::text_formatter<seawall::rejection> {};
+template <> struct fmt::formatter<seawall::stop_reason> : seawall::detail::text_formatter<seawall::stop_reason> {};
+template <> struct fmt::formatter<seawall::verdict> : seawall::detail::text_formatter<seawall::verdict> {};
+template <> struct fmt::formatter<seawall::verdict_kind> : seawall::detail::text_formatter<seawall::verdict_kind> {};
+template <class R> struct fmt::formatter<seawall::outcome<R>> : seawall::detail::text_formatter<seawall::outcome<R>> {};
+// clang-format on

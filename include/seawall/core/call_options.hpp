@@ -1,0 +1,31 @@
+// What a caller can say about one call.
+#pragma once
+
+#include <stop_token>
+#include <string>
+
+#include "seawall/core/time.hpp"
+
+namespace seawall {
+
+class context;
+
+struct call_options {
+  /// The attempt that this call is part of. The call inherits its deadline and cancellation, and if the
+  /// call retries and still fails, the parent does not retry it again. It must outlive a blocking call.
+  context* parent = nullptr;
+
+  /// Cancels the call: nothing more starts, and waits end at once.
+  std::stop_token stop{};
+
+  /// Whether running the operation twice is as good as running it once.
+  bool idempotent = true;
+
+  /// On the pipeline's clock.
+  time_point deadline = time_point::max();
+
+  /// Lets a call that is not idempotent be retried. The operation must send it with every attempt.
+  std::string idempotency_key{};
+};
+
+}  // namespace seawall

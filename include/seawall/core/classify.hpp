@@ -1,0 +1,79 @@
+// The verdict on a result when neither `context::report` nor a classifier gives one.
+#pragma once
+
+#include <concepts>
+#include <exception>
+#include <system_error>
+#include <type_traits>
+
+#include "seawall/core/errors.hpp"
+#include "seawall/core/outcome.hpp"
+#include "seawall/core/verdict.hpp"
+
+namespace seawall {
+
+/// Specialize this to teach every pipeline a result type:
+///
+///     template <> struct seawall::result_traits<reply> {
+///       static seawall::verdict classify(const reply& r) { ... }
+///     };
+template <class T>
+struct result_traits {
+  using unspecialized = void;
+};
+
+namespace detail {
+
+/// A call made inside an attempt was rejected. Unless it timed out, the dependency was not to blame.
+constexpr verdict nested_rejection(rejection why) noexcept {
+  return verdict_access::make(verdict_kind::transient, why.retry_after, why.code != errc::timed_out);
+}
+
+/// The default verdict on what an operation threw.
+inline verdict exception_verdict(const std::exception_ptr& error) {
+  const auto rejected = [](const rejected_error& why) {
+    return nested_rejection({why.code(), why.retry_after()});
+  };
+  return visit_exception<rejected_error>(error, rejected, verdict::transient());
+}
+
+template <class T>
+concept expected_like = requires(const T& result) {
+  { result.has_value() } -> std::convertible_to<bool>;
+  result.error();
+};
+
+template <class T>
+concept status_like = requires(const T& result) {
+  { result.ok() } -> std::convertible_to<bool>;
+};
+
+template <class T>
+constexpr verdict default_verdict([[maybe_unused]] const T& result) {
+  if constexpr (!requires { typename result_traits<T>::unspecialized; }) {
+    return result_traits<T>::classify(result);
+  } else if constexpr (std::is_same_v<T, std::error_code>) {
+    return result ? verdict::transient() : verdict::success();
+  } else if constexpr (expected_like<T>) {
+    return result.has_value() ? verdict::success() : verdict::transient();
+  } else if constexpr (status_like<T>) {
+    return result.ok() ? verdict::success() : verdict::transient();
+  } else {
+    return verdict::success();
+  }
+}
+
+}  // namespace detail
+
+/// An operation that returns an inner pipeline's outcome passes its verdict on.
+template <class T>
+struct result_traits<outcome<T>> {
+  static verdict classify(const outcome<T>& inner) noexcept {
+    if (const auto why = inner.rejection()) return detail::nested_rejection(*why);
+    const verdict last = inner.verdict();
+    const bool sent_earlier = last.kind() == verdict_kind::not_sent && inner.maybe_applied();
+    return sent_earlier ? verdict::transient(last.retry_after()) : last;
+  }
+};
+
+}  // namespace seawall

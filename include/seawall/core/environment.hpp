@@ -1,0 +1,45 @@
+// The settings that apply to a whole pipeline. Its copies, and any work that outlives a call, share them.
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "seawall/core/clock.hpp"
+#include "seawall/core/event.hpp"
+#include "seawall/core/verdict.hpp"
+#include "seawall/detail/atomic.hpp"
+#include "seawall/detail/function.hpp"
+#include "seawall/detail/random.hpp"
+
+namespace seawall::detail {
+
+struct pipeline_settings {
+  std::string name;
+  std::shared_ptr<clock> time_source;
+  std::optional<std::uint64_t> seed;
+  std::vector<shared_function<void(const event&)>> listeners;
+  shared_function<verdict(const std::exception_ptr&)> classify_exception;
+};
+
+class environment : public pipeline_settings, public std::enable_shared_from_this<environment> {
+ public:
+  explicit environment(const pipeline_settings& settings)
+      : pipeline_settings(settings), time(clock_access::of(*time_source)), listening(!listeners.empty()) {}
+
+  [[nodiscard]] random_stream next_stream() const noexcept {
+    return seed ? seeded_stream(*seed, streams_.fetch_add(1, relaxed)) : fresh_stream();
+  }
+
+  clock_services& time;
+  const bool listening;
+
+ private:
+  mutable atomic<std::uint64_t> streams_{0};
+};
+
+}  // namespace seawall::detail

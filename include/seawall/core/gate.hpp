@@ -1,0 +1,90 @@
+// The contract of most policies, and of a user's own: acquire a permit, let the inside run, complete the
+// permit with the verdict.
+//
+//     struct maintenance {
+//       struct permit {};
+//       seawall::admission<permit> acquire(const seawall::context&) {
+//         if (in_progress) return seawall::rejection{seawall::errc::refused};
+//         return permit{};
+//       }
+//       void complete(permit, seawall::verdict, const seawall::context&) {}
+//       std::atomic<bool> in_progress;
+//     };
+//
+// A gate is called from many threads at once, and must not block. Each permit is completed exactly once,
+// whatever happens inside; the verdict is `ignored` if the call ended locally or was cancelled.
+#pragma once
+
+#include <concepts>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "seawall/core/context.hpp"
+#include "seawall/core/errors.hpp"
+#include "seawall/core/verdict.hpp"
+#include "seawall/detail/list.hpp"
+
+namespace seawall {
+
+/// A permit, or the reason why there is none.
+template <std::move_constructible Permit>
+class [[nodiscard]] admission {
+ public:
+  using permit_type = Permit;
+
+  admission(Permit granted) noexcept(std::is_nothrow_move_constructible_v<Permit>)
+      : permit_(std::move(granted)) {}
+  admission(seawall::rejection why) noexcept : why_(why) {}
+
+  explicit operator bool() const noexcept { return permit_.has_value(); }
+
+  /// Only if admitted.
+  [[nodiscard]] Permit& permit() noexcept { return *permit_; }
+
+  /// Only if not admitted.
+  [[nodiscard]] seawall::rejection rejection() const noexcept { return why_; }
+
+ private:
+  std::optional<Permit> permit_;
+  seawall::rejection why_;
+};
+
+namespace detail {
+
+template <class G>
+using permit_of = typename decltype(std::declval<G&>().acquire(std::declval<const context&>()))::permit_type;
+
+}
+
+template <class G>
+concept gate = requires(G& policy, const context& ctx, detail::permit_of<G> permit, verdict result) {
+  { policy.acquire(ctx) } -> std::same_as<admission<detail::permit_of<G>>>;
+  policy.complete(std::move(permit), result, ctx);
+};
+
+namespace detail {
+
+/// A call's place in a gate's queue.
+struct waiter : list_node {
+  /// The waiter now holds a permit. Called once, with no lock held.
+  virtual void granted() noexcept = 0;
+
+  bool queued = false;  ///< guarded by the gate's lock
+
+ protected:
+  ~waiter() = default;
+};
+
+enum class queueing { admitted, queued, full };
+
+/// A gate where a refused call may wait. `withdraw` is false if it comes too late: `granted` is on its way.
+template <class G>
+concept queueing_gate = gate<G> && requires(G& policy, waiter& place) {
+  { policy.max_wait() } -> std::same_as<duration>;
+  { policy.enqueue(place) } -> std::same_as<queueing>;
+  { policy.withdraw(place) } -> std::same_as<bool>;
+};
+
+}  // namespace detail
+}  // namespace seawall

@@ -1,0 +1,198 @@
+// How a call ended: with a value, with an exception, or with a rejection.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "seawall/core/errors.hpp"
+#include "seawall/core/verdict.hpp"
+#include "seawall/detail/attributes.hpp"
+#include "seawall/detail/exceptions.hpp"
+
+namespace seawall {
+namespace detail {
+
+/// The part of an outcome that does not depend on the result's type. The policies' rules work on this, so
+/// they are compiled once, not for each call site. All zeros is a success.
+struct call_record {
+  std::exception_ptr exception;
+  duration retry_after{};
+  int attempts = 0;
+  verdict_kind judged = verdict_kind::success;
+  /// What gates are told. It differs from `judged` when the dependency is not to blame.
+  verdict_kind charged = verdict_kind::success;
+  errc code{};  ///< zero unless rejected
+  stop_reason why_stopped = stop_reason::none;
+  bool has_value = false;
+  bool maybe_applied = false;
+  bool from_fallback = false;
+  bool retried = false;
+  bool nested_retried = false;  ///< in the latest attempt, a call with this one as parent retried in vain
+
+  [[nodiscard]] bool ok() const noexcept { return judged == verdict_kind::success; }
+  [[nodiscard]] bool is_rejection() const noexcept { return code != errc{}; }
+  [[nodiscard]] verdict judgement() const noexcept { return verdict_access::make(judged, retry_after); }
+  [[nodiscard]] verdict charge() const noexcept { return verdict_access::make(charged, retry_after); }
+
+  void judge(verdict result) noexcept {
+    judged = result.kind();
+    charged = verdict_access::is_local(result) ? verdict_kind::ignored : judged;
+    retry_after = result.retry_after();
+    code = errc{};
+  }
+
+  [[noreturn]] SEAWALL_COLD void raise_failure() const {
+    if (!is_rejection()) std::rethrow_exception(exception);
+    const rejected_error error({code, retry_after}, maybe_applied, exception);
+    if (!exception) raise(error);
+    // std::nested_exception takes its cause only from inside a handler.
+    try_or([&] { std::rethrow_exception(exception); },
+           [&](const std::exception_ptr&) { raise(with_nested_cause(error)); });
+    std::terminate();  // not reached
+  }
+
+ private:
+  struct with_nested_cause : rejected_error, std::nested_exception {
+    explicit with_nested_cause(const rejected_error& error) : rejected_error(error) {}
+  };
+};
+
+/// Holds an `R` of any kind, constructed in place from what `make()` returns.
+template <class R>
+struct value_box {
+  template <class Make>
+  SEAWALL_INLINE value_box(std::in_place_t /*tag*/, Make& make) : value(make()) {}
+
+  R& get() noexcept { return value; }
+  [[nodiscard]] const R& get() const noexcept { return value; }
+  R take() { return std::move(value); }
+
+  R value;
+};
+
+template <class R>
+  requires std::is_reference_v<R>
+struct value_box<R> {
+  template <class Make>
+  value_box(std::in_place_t /*tag*/, Make& make) : target(address_of(make())) {}
+
+  [[nodiscard]] R& get() const noexcept { return *target; }
+  R take() noexcept { return static_cast<R>(*target); }
+  static std::remove_reference_t<R>* address_of(R referent) noexcept { return std::addressof(referent); }
+
+  std::remove_reference_t<R>* target;
+};
+
+template <>
+struct value_box<void> {
+  template <class Make>
+  value_box(std::in_place_t /*tag*/, Make& make) {
+    make();
+  }
+
+  void get() const noexcept {}
+  void take() const noexcept {}
+};
+
+template <class R>
+struct typed_record : call_record {
+  template <class Make>
+  SEAWALL_INLINE void store(Make&& make) {
+    box.emplace(std::in_place, make);
+    has_value = true;
+  }
+
+  static void drop(call_record& record) noexcept {
+    static_cast<typed_record&>(record).box.reset();
+    record.has_value = false;
+  }
+
+  std::optional<value_box<R>> box;
+};
+
+struct outcome_access;
+
+}  // namespace detail
+
+/// Exactly one holds: `has_value()`, `rejection()`, or neither and `exception()`.
+template <class R>
+class [[nodiscard]] outcome {
+ public:
+  using value_type = R;
+  using reference = std::add_lvalue_reference_t<R>;
+  using const_reference = std::add_lvalue_reference_t<std::conditional_t<std::is_object_v<R>, const R, R>>;
+
+  /// Whether the result was classified a success. A failed status has a value, and is not ok.
+  [[nodiscard]] bool ok() const noexcept { return record_.ok(); }
+
+  [[nodiscard]] bool has_value() const noexcept { return record_.has_value; }
+
+  /// Without a value, rethrows the exception or throws `rejected_error`.
+  reference value() & {
+    require_value();
+    return record_.box->get();
+  }
+
+  const_reference value() const& {
+    require_value();
+    return record_.box->get();
+  }
+
+  SEAWALL_INLINE R value() && {
+    require_value();
+    return record_.box->take();
+  }
+
+  /// What was thrown last. Beside a rejection, this is its cause.
+  [[nodiscard]] std::exception_ptr exception() const noexcept { return record_.exception; }
+
+  [[nodiscard]] std::optional<seawall::rejection> rejection() const noexcept {
+    if (!record_.is_rejection()) return std::nullopt;
+    return seawall::rejection{record_.code, record_.retry_after};
+  }
+
+  /// A refusal is `not_sent`, a timeout `transient` and a cancellation `ignored`.
+  [[nodiscard]] seawall::verdict verdict() const noexcept { return record_.judgement(); }
+
+  /// How many times the operation was started.
+  [[nodiscard]] int attempts() const noexcept { return record_.attempts; }
+
+  /// False only if the call is known to have had no effect: every attempt, if any, was `not_sent`.
+  [[nodiscard]] bool maybe_applied() const noexcept { return record_.maybe_applied; }
+
+  [[nodiscard]] stop_reason why_stopped() const noexcept { return record_.why_stopped; }
+
+  /// Whether the value or exception is a fallback's.
+  [[nodiscard]] bool from_fallback() const noexcept { return record_.from_fallback; }
+
+ private:
+  friend detail::outcome_access;
+
+  outcome() noexcept {}  // NOLINT(modernize-use-equals-default): `= default` would zero the value's storage
+
+  SEAWALL_INLINE void require_value() const {
+    if (!record_.has_value) record_.raise_failure();
+  }
+
+  detail::typed_record<R> record_;
+};
+
+namespace detail {
+
+struct outcome_access {
+  template <class R>
+  static outcome<R> make() noexcept {
+    return {};
+  }
+
+  template <class R>
+  static typed_record<R>& record(outcome<R>& result) noexcept {
+    return result.record_;
+  }
+};
+
+}  // namespace detail
+}  // namespace seawall

@@ -1,0 +1,62 @@
+// One stop token made of all that can stop a call: its own token, its ancestors', and perhaps a deadline.
+#pragma once
+
+#include <memory>
+#include <stop_token>
+#include <utility>
+
+#include "seawall/core/frame.hpp"
+#include "seawall/core/timer_queue.hpp"
+
+namespace seawall::detail {
+
+/// Keeps no pointer to a frame, so it may outlive the call and its ancestors. The clock must outlive it.
+class stop_link final : public attempt_resource, timer {
+ public:
+  stop_link(const frame& call, time_point deadline) : deadline_(deadline) {
+    call.any_stop_token([&](const std::stop_token& token) {
+      relays_ = std::make_unique<relay>(token, source_, std::move(relays_));
+      return false;
+    });
+    if (deadline == never) return;
+    timer_queue& timers = call.env.time.timers();
+    timers.set(*this, deadline);
+    timers_ = &timers;
+    // Looked at second: a manual clock that has passed the deadline meanwhile would not fire the timer.
+    if (call.env.time.has_reached(deadline)) source_.request_stop();
+  }
+
+  stop_link(const stop_link&) = delete;
+  stop_link& operator=(const stop_link&) = delete;
+
+  ~stop_link() override {
+    if (timers_ != nullptr) timers_->cancel(*this);
+  }
+
+  [[nodiscard]] std::stop_token token() const noexcept { return source_.get_token(); }
+  [[nodiscard]] time_point deadline() const noexcept { return deadline_; }
+
+ private:
+  // Requests the stop on a copy: a callback may end the attempt, and destroy this link.
+  struct request_stop {
+    std::stop_source source;
+    void operator()() const noexcept { std::stop_source(source).request_stop(); }
+  };
+
+  struct relay {
+    relay(const std::stop_token& from, const std::stop_source& to, std::unique_ptr<relay> others)
+        : callback(from, request_stop{to}), next(std::move(others)) {}
+
+    std::stop_callback<request_stop> callback;
+    std::unique_ptr<relay> next;
+  };
+
+  void fire() noexcept override { request_stop{source_}(); }
+
+  std::stop_source source_;
+  std::unique_ptr<relay> relays_;
+  time_point deadline_;
+  timer_queue* timers_ = nullptr;
+};
+
+}  // namespace seawall::detail

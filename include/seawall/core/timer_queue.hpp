@@ -1,0 +1,161 @@
+// The timers of one clock, earliest first. Whoever moves that clock's time fires them.
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "seawall/core/time.hpp"
+#include "seawall/detail/list.hpp"
+
+namespace seawall::detail {
+
+class timer : pinned {
+ public:
+  /// Called with no lock held. It may destroy the timer.
+  virtual void fire() noexcept = 0;
+
+ protected:
+  timer() = default;
+  ~timer() = default;
+
+ private:
+  friend class timer_queue;
+  static constexpr std::size_t unset = ~std::size_t{0};
+
+  time_point due_;
+  std::uint64_t order_ = 0;  // timers due together fire in the order they were set
+  std::size_t index_ = unset;
+};
+
+class timer_queue {
+ public:
+  void set(timer& entry, time_point due) {
+    const std::lock_guard lock(mutex_);
+    heap_.push_back(&entry);
+    entry.due_ = due;
+    entry.order_ = ++last_order_;
+    settle(entry, heap_.size() - 1);
+    // Most timers are cancelled long before they are due. The timer thread keeps its wake-up all the same,
+    // so that setting the next, later one costs no system call.
+    if (due < watched_until_) {
+      watched_until_ = due;
+      sooner_.notify_one();
+    }
+  }
+
+  /// Returns whether that kept the timer from firing. Either way it is not running on another thread
+  /// afterwards, so it can be destroyed.
+  bool cancel(timer& entry) noexcept {
+    std::unique_lock lock(mutex_);
+    if (entry.index_ != timer::unset) {
+      remove(entry);
+      return true;
+    }
+    const auto elsewhere = [&](const firing& run) {
+      return run.entry == &entry && run.thread != std::this_thread::get_id();
+    };
+    while (firing_.any_of(elsewhere)) fired_.wait(lock);
+    return false;
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept {
+    const std::lock_guard lock(mutex_);
+    return heap_.size();
+  }
+
+  /// Fires the earliest timer if it is due by `limit`, and returns whether there was one. Either way
+  /// `reached(t)` is first told the time that has come: the timer's, or `limit`. No timer is set meanwhile.
+  template <class Reached>
+  bool fire_next(time_point limit, Reached reached) {
+    std::unique_lock lock(mutex_);
+    const bool due = !heap_.empty() && heap_.front()->due_ <= limit;
+    reached(due ? heap_.front()->due_ : limit);
+    if (!due) return false;
+
+    firing run;
+    run.entry = heap_.front();
+    remove(*run.entry);
+    firing_.push_back(run);
+    lock.unlock();
+    run.entry->fire();
+    lock.lock();
+    firing_.erase(run);
+    fired_.notify_all();
+    return true;
+  }
+
+  /// For a timer thread: sleeps until a timer may be due by `steady_clock`. False once `close` is called.
+  bool await_due() {
+    std::unique_lock lock(mutex_);
+    if (closed_) return false;
+    if (!heap_.empty()) {
+      watched_until_ = heap_.front()->due_;
+    } else if (watched_until_ <= std::chrono::steady_clock::now()) {
+      watched_until_ = never;
+    }
+    const time_point limit = watched_until_;
+    if (limit == never) {
+      sooner_.wait(lock);
+    } else {
+      sooner_.wait_until(lock, limit);
+    }
+    return !closed_;
+  }
+
+  void close() noexcept {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    sooner_.notify_all();
+  }
+
+ private:
+  struct firing : list_node {
+    timer* entry = nullptr;
+    std::thread::id thread = std::this_thread::get_id();
+  };
+
+  static bool before(const timer& a, const timer& b) noexcept {
+    return a.due_ != b.due_ ? a.due_ < b.due_ : a.order_ < b.order_;
+  }
+
+  void place(timer& entry, std::size_t index) noexcept {
+    heap_[index] = &entry;
+    entry.index_ = index;
+  }
+
+  // Puts `entry` where it belongs in the binary heap, starting from the hole at `index`.
+  void settle(timer& entry, std::size_t index) noexcept {
+    for (; index > 0 && before(entry, *heap_[(index - 1) / 2]); index = (index - 1) / 2) {
+      place(*heap_[(index - 1) / 2], index);
+    }
+    for (std::size_t child = 2 * index + 1; child < heap_.size(); child = 2 * index + 1) {
+      if (child + 1 < heap_.size() && before(*heap_[child + 1], *heap_[child])) ++child;
+      if (!before(*heap_[child], entry)) break;
+      place(*heap_[child], index);
+      index = child;
+    }
+    place(entry, index);
+  }
+
+  void remove(timer& entry) noexcept {
+    timer& last = *heap_.back();
+    heap_.pop_back();
+    if (&last != &entry) settle(last, entry.index_);
+    entry.index_ = timer::unset;
+  }
+
+  mutable std::mutex mutex_;
+  std::condition_variable sooner_;
+  std::condition_variable fired_;
+  std::vector<timer*> heap_;
+  intrusive_list<firing> firing_;
+  std::uint64_t last_order_ = 0;
+  time_point watched_until_ = never;
+  bool closed_ = false;
+};
+
+}  // namespace seawall::detail

@@ -1,0 +1,38 @@
+// What the core asks of the operating system beyond the standard library. Defining SEAWALL_PORTABLE, for
+// the whole program, selects the portable twin of the Linux fast path.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <ctime>
+
+#if defined(__unix__) || defined(__APPLE__)
+#include <unistd.h>
+#endif
+
+namespace seawall::detail {
+
+inline constexpr std::size_t cache_line = 64;
+
+/// A cheap reading of `steady_clock` that is never ahead of it, and normally a few milliseconds behind.
+inline std::chrono::nanoseconds coarse_steady_time() noexcept {
+#if defined(__linux__) && !defined(SEAWALL_PORTABLE)
+  std::timespec time;
+  ::clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+#else
+  return std::chrono::steady_clock::now().time_since_epoch();
+#endif
+}
+
+/// Differs between the two sides of a fork. Constant where there is no fork.
+inline std::uint64_t process_id() noexcept {
+#if defined(__unix__) || defined(__APPLE__)
+  return static_cast<std::uint64_t>(::getpid());
+#else
+  return 0;
+#endif
+}
+
+}  // namespace seawall::detail

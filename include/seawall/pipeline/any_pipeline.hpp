@@ -1,0 +1,133 @@
+// Any pipeline, for calls that return `R`, behind one type: for a class member, or a library's interface.
+// A call allocates nothing more than on the pipeline itself. Copies share all state. Thread-safe.
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "seawall/detail/function.hpp"
+#include "seawall/pipeline/pipeline.hpp"
+
+namespace seawall {
+
+/// An operation whose result can be returned as an `R`.
+template <class F, class R>
+concept operation_returning =
+    operation<F> && (std::is_same_v<result_of<F>, R> || detail::usable_as<result_of<F>, R>);
+
+namespace detail {
+
+/// Points at the caller's operation, and knows how to copy it for a thread pool.
+template <class R>
+class operation_ref {
+ public:
+  template <class F>
+  explicit operation_ref(F* callable) noexcept : target_(callable), table_(&table_for<F>) {}
+
+  R operator()(context& ctx) const { return table_->invoke(target_, ctx); }
+
+  friend shared_function<R(context&)> owned_copy(operation_ref& ref) { return ref.table_->copy(ref.target_); }
+
+ private:
+  struct table {
+    R (*invoke)(const void*, context&);
+    shared_function<R(context&)> (*copy)(const void*);
+  };
+
+  template <class F>
+  static F& restore(const void* target) noexcept {
+    return *static_cast<F*>(const_cast<void*>(target));  // F is const if the caller's operation is
+  }
+
+  template <class F>
+  static R invoke(const void* target, context& ctx) {
+    return invoke_operation(restore<F>(target), ctx);
+  }
+
+  template <class F>
+  static shared_function<R(context&)> copy([[maybe_unused]] const void* target) {
+    if constexpr (std::is_constructible_v<std::remove_const_t<F>, F&>) {
+      return [own = restore<F>(target)](context& ctx) mutable -> R { return invoke_operation(own, ctx); };
+    } else {
+      raise(std::invalid_argument(
+          "seawall: a thread pool runs a copy of the operation, so it must be copyable"));
+    }
+  }
+
+  template <class F>
+  static constexpr table table_for{&invoke<F>, &copy<F>};
+
+  const void* target_;
+  const table* table_;
+};
+
+}  // namespace detail
+
+template <class R>
+class any_pipeline {
+ public:
+  template <policy... Policies>
+  any_pipeline(pipeline<Policies...> policies)
+      : erased_(std::make_shared<holder<pipeline<Policies...>>>(std::move(policies))) {}
+
+  /// See `pipeline::call`.
+  template <operation_returning<R> F>
+  R call(F&& callable) const {
+    return run(callable, nullptr).value();
+  }
+
+  template <operation_returning<R> F>
+  R call(F&& callable, const call_options& options) const {
+    return run(callable, &options).value();
+  }
+
+  /// See `pipeline::try_call`.
+  template <operation_returning<R> F>
+  outcome<R> try_call(F&& callable) const {
+    return run(callable, nullptr);
+  }
+
+  template <operation_returning<R> F>
+  outcome<R> try_call(F&& callable, const call_options& options) const {
+    return run(callable, &options);
+  }
+
+  [[nodiscard]] std::string_view name() const noexcept { return erased_->name(); }
+
+ private:
+  struct interface_base : detail::pinned {
+    virtual ~interface_base() = default;
+    virtual outcome<R> run(detail::operation_ref<R> callable, const call_options* options) const = 0;
+    [[nodiscard]] virtual std::string_view name() const noexcept = 0;
+  };
+
+  template <class Pipeline>
+  struct holder final : interface_base {
+    explicit holder(Pipeline given) : policies(std::move(given)) {}
+
+    outcome<R> run(detail::operation_ref<R> callable, const call_options* options) const override {
+      return detail::pipeline_access::run(policies, callable, options);
+    }
+
+    [[nodiscard]] std::string_view name() const noexcept override { return policies.name(); }
+
+    Pipeline policies;
+  };
+
+  template <class F>
+  outcome<R> run(F& callable, const call_options* options) const {
+    if constexpr (std::is_function_v<F>) {
+      F* pointer = &callable;
+      return run(pointer, options);
+    } else {
+      return erased_->run(detail::operation_ref<R>(std::addressof(callable)), options);
+    }
+  }
+
+  std::shared_ptr<const interface_base> erased_;
+};
+
+}  // namespace seawall

@@ -1,0 +1,156 @@
+// Builds a pipeline. The first policy listed is the outermost; settings apply to the whole pipeline,
+// wherever they stand.
+//
+// A builder is a value: each member returns a new one and leaves this one as it was. Bad options throw
+// `std::invalid_argument`, at the latest in `build()`.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "seawall/pipeline/blueprint.hpp"
+#include "seawall/pipeline/pipeline.hpp"
+#include "seawall/policies/bulkhead.hpp"
+#include "seawall/policies/circuit_breaker.hpp"
+#include "seawall/policies/classifier.hpp"
+#include "seawall/policies/fallback.hpp"
+#include "seawall/policies/retry.hpp"
+#include "seawall/policies/thread_pool.hpp"
+#include "seawall/policies/timeout.hpp"
+
+namespace seawall {
+
+/// Takes a `const std::exception_ptr&` or a `const std::exception&`, and returns a `verdict`.
+template <class F>
+concept exception_classifier = std::is_invocable_r_v<verdict, F&, const std::exception_ptr&> ||
+                               std::is_invocable_r_v<verdict, F&, const std::exception&>;
+
+template <policy... Policies>
+class [[nodiscard]] pipeline_builder {
+  template <class Next>
+  using then = pipeline_builder<Policies..., Next>;
+
+ public:
+  /// `name` appears in events. At most 256 bytes.
+  explicit pipeline_builder(std::string_view name)
+    requires(sizeof...(Policies) == 0)
+      : plan_(name) {}
+
+  then<seawall::retry> retry(const retry_options& options = {}) const { return add<seawall::retry>(options); }
+
+  then<seawall::circuit_breaker> circuit_breaker(const circuit_breaker_options& options = {}) const {
+    return add<seawall::circuit_breaker>(options);
+  }
+
+  then<seawall::bulkhead> bulkhead(const bulkhead_options& options = {}) const {
+    return add<seawall::bulkhead>(options);
+  }
+
+  /// The operation is copied, and may outlive the call: it must not capture locals by reference.
+  then<seawall::thread_pool> thread_pool(const thread_pool_options& options = {}) const {
+    return add<seawall::thread_pool>(options);
+  }
+
+  then<seawall::timeout> timeout(const timeout_options& options) const {
+    return add<seawall::timeout>(options);
+  }
+  then<seawall::timeout> timeout(any_duration limit) const {
+    return timeout(timeout_options{.limit = limit});
+  }
+
+  /// A value, a function of no arguments, or a function of the failed `const outcome<R>&`.
+  template <std::move_constructible F>
+  then<seawall::fallback<F>> fallback(F substitute) const {
+    return with(seawall::fallback<F>(std::move(substitute)));
+  }
+
+  /// Adds an existing policy, sharing its state; or takes over a user's gate.
+  template <policy P>
+  then<P> with(P existing) const {
+    if constexpr (detail::built_in_policy<P>) {
+      return {plan_, {detail::policy_access::state(existing)}};
+    } else {
+      return with(std::make_shared<P>(std::move(existing)));
+    }
+  }
+
+  /// Adds a user's gate that others hold too.
+  template <gate G>
+  then<G> with(std::shared_ptr<G> existing) const {
+    detail::check_not_null("the gate", existing != nullptr);
+    return {plan_, {std::const_pointer_cast<std::remove_const_t<G>>(std::move(existing))}};
+  }
+
+  /// `function` takes `const R&` and returns a `verdict`, for every `R` that the pipeline is called with.
+  template <std::move_constructible F>
+  then<classifier<F>> classify(F function) const {
+    return with(classifier<F>(std::move(function)));
+  }
+
+  /// If `function` takes a `const std::exception&`, anything else that is thrown is transient.
+  template <exception_classifier F>
+  pipeline_builder classify_exception(F function) const {
+    pipeline_builder next = *this;
+    if constexpr (std::is_invocable_v<F&, const std::exception_ptr&>) {
+      next.plan_.settings.classify_exception = std::move(function);
+    } else {
+      const detail::shared_function<verdict(const std::exception&)> judge(std::move(function));
+      next.plan_.settings.classify_exception = [judge](const std::exception_ptr& error) {
+        return detail::visit_exception<std::exception>(error, judge, verdict::transient());
+      };
+    }
+    return next;
+  }
+
+  /// Does not reach a breaker added by `with`, which has the clock that it was made with.
+  pipeline_builder clock(const std::shared_ptr<seawall::clock>& time) const {
+    detail::check_not_null("clock", time != nullptr);
+    pipeline_builder next = *this;
+    next.plan_.settings.time_source = time;
+    return next;
+  }
+
+  /// Makes jitter repeat exactly, on every platform. For tests: seeded clients would retry in step.
+  pipeline_builder seed(std::uint64_t value) const {
+    pipeline_builder next = *this;
+    next.plan_.settings.seed = value;
+    return next;
+  }
+
+  /// Adds a listener. It runs on the thread that made the decision, so on many at once, under no lock.
+  /// What it throws is dropped.
+  template <std::invocable<const event&> F>
+  pipeline_builder on_event(F listener) const {
+    pipeline_builder next = *this;
+    next.plan_.settings.listeners.emplace_back(std::move(listener));
+    return next;
+  }
+
+  [[nodiscard]] pipeline<Policies...> build() const {
+    return detail::pipeline_access::build<pipeline<Policies...>>(plan_);
+  }
+
+ private:
+  template <policy... Others>
+  friend class pipeline_builder;
+
+  pipeline_builder(const detail::blueprint& plan, const detail::blueprint::recipe& next) : plan_(plan) {
+    plan_.add(next);
+  }
+
+  template <class P, class Options>
+  then<P> add(const Options& options) const {
+    return {plan_, detail::blueprint::from_options<P>(options)};
+  }
+
+  detail::blueprint plan_;
+};
+
+explicit pipeline_builder(std::string_view) -> pipeline_builder<>;
+
+}  // namespace seawall

@@ -1,0 +1,144 @@
+// Semaphore bulkhead: limits how many calls are inside at once, so that one slow dependency cannot take
+// every thread. The operation runs on the caller's thread. Without a queue, no path takes a lock.
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "seawall/core/gate.hpp"
+#include "seawall/core/policy.hpp"
+#include "seawall/detail/check.hpp"
+#include "seawall/detail/list.hpp"
+#include "seawall/policies/bulkhead/permit_counter.hpp"
+
+namespace seawall {
+
+struct bulkhead_options {
+  int max_concurrent = 32;
+
+  /// How many calls may wait for a permit, first in, first out.
+  int max_queued = 0;
+
+  /// How long each may wait. Its deadline and cancellation end the wait too.
+  any_duration max_wait = duration::max();
+};
+
+struct bulkhead_snapshot {
+  int in_use = 0;
+  int queued = 0;
+};
+
+namespace detail {
+
+class bulkhead_rule {
+ public:
+  struct permit {};
+
+  explicit bulkhead_rule(const bulkhead_options& options)
+      : permits_(options.max_concurrent), options_(options) {
+    check_at_least("bulkhead.max_concurrent", options.max_concurrent, 1);
+    check_at_least("bulkhead.max_queued", options.max_queued, 0);
+    check_not_negative("bulkhead.max_wait", options.max_wait);
+  }
+
+  SEAWALL_INLINE admission<permit> acquire(const context& /*ctx*/) noexcept {
+    const permit_counter::entry entry = permits_.enter();
+    if (entry == permit_counter::entry::admitted) [[likely]] {
+      return permit{};
+    }
+    if (entry == permit_counter::entry::behind_queue) serve_queue();
+    return rejection{errc::bulkhead_full};
+  }
+
+  SEAWALL_INLINE void complete(permit /*held*/, verdict /*result*/, const context& /*ctx*/) noexcept {
+    if (permits_.release()) [[unlikely]] {
+      serve_queue();
+    }
+  }
+
+  /// Zero if calls do not wait.
+  [[nodiscard]] duration max_wait() const noexcept {
+    if (options_.max_queued == 0) return duration::zero();
+    return options_.max_wait;
+  }
+
+  queueing enqueue(waiter& place) noexcept {
+    intrusive_list<waiter> served;
+    queueing result = queueing::queued;
+    {
+      const std::lock_guard lock(mutex_);
+      permits_.flag_queue();
+      hand_out(served);
+      if (queue_.empty() && permits_.take_for_queue()) {
+        result = queueing::admitted;
+      } else if (queue_.size() >= options_.max_queued) {
+        result = queueing::full;
+      } else {
+        place.queued = true;
+        queue_.push_back(place);
+      }
+      unflag_if_empty();
+    }
+    wake(served);
+    return result;
+  }
+
+  bool withdraw(waiter& place) noexcept {
+    const std::lock_guard lock(mutex_);
+    if (!place.queued) return false;
+    place.queued = false;
+    queue_.erase(place);
+    unflag_if_empty();
+    return true;
+  }
+
+  [[nodiscard]] bulkhead_snapshot snapshot() const noexcept {
+    const std::lock_guard lock(mutex_);
+    return {permits_.in_use(), queue_.size()};
+  }
+
+ private:
+  SEAWALL_NOINLINE void serve_queue() noexcept {
+    intrusive_list<waiter> served;
+    {
+      const std::lock_guard lock(mutex_);
+      hand_out(served);
+      unflag_if_empty();
+    }
+    wake(served);
+  }
+
+  void hand_out(intrusive_list<waiter>& served) noexcept {
+    while (!queue_.empty() && permits_.take_for_queue()) {
+      waiter& first = queue_.pop_front();
+      first.queued = false;
+      served.push_back(first);
+    }
+  }
+
+  void unflag_if_empty() noexcept {
+    if (queue_.empty()) permits_.unflag_queue();
+  }
+
+  static void wake(intrusive_list<waiter>& served) noexcept {
+    while (!served.empty()) served.pop_front().granted();
+  }
+
+  permit_counter permits_;
+  bulkhead_options options_;
+  mutable std::mutex mutex_;
+  intrusive_list<waiter> queue_;
+};
+
+}  // namespace detail
+
+/// Copies share the permits and the queue. Thread-safe.
+class bulkhead : public detail::policy_handle<detail::bulkhead_rule> {
+ public:
+  explicit bulkhead(const bulkhead_options& options = {})
+      : policy_handle(std::make_shared<detail::bulkhead_rule>(options)) {}
+
+  [[nodiscard]] bulkhead_snapshot snapshot() const noexcept { return shared().snapshot(); }
+};
+
+}  // namespace seawall

@@ -1,0 +1,144 @@
+// Circuit breaker: stops calling a dependency that keeps failing, and lets a few probes find out when it is
+// back. Admitting, recording, rejecting and changing state take no lock and allocate nothing.
+//
+//     seawall::circuit_breaker breaker({.trip = seawall::consecutive_failures{5}, .open_for = 10s});
+//     auto reads = seawall::pipeline_builder("reads").with(breaker).build();
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "seawall/core/gate.hpp"
+#include "seawall/core/policy.hpp"
+#include "seawall/core/real_clock.hpp"
+#include "seawall/policies/circuit_breaker/options.hpp"
+#include "seawall/policies/circuit_breaker/state_machine.hpp"
+
+namespace seawall {
+namespace detail {
+
+/// The state machine as a gate, with someone to tell about its transitions.
+class breaker_rule {
+ public:
+  breaker_rule(const circuit_breaker_options& options, std::shared_ptr<clock> time)
+      : machine_(options, clock_access::of(*time)), time_(std::move(time)) {}
+
+  SEAWALL_INLINE admission<breaker_ticket> acquire(const context& ctx) noexcept { return admit(&ctx); }
+
+  SEAWALL_INLINE void complete(breaker_ticket ticket, verdict result, const context& ctx) noexcept {
+    settle(ticket, result, &ctx);
+  }
+
+  // `ctx` is the call that asks, or null for a permit taken by hand.
+  SEAWALL_INLINE admission<breaker_ticket> admit(const context* ctx) noexcept {
+    const breaker_decision decision = machine_.admit(reporter{this, ctx});
+    if (decision.admitted || lets_through(decision.ticket)) [[likely]] {
+      return decision.ticket;
+    }
+    return rejection{errc::circuit_open, decision.retry_after};
+  }
+
+  SEAWALL_INLINE void settle(breaker_ticket ticket, verdict result, const context* ctx) noexcept {
+    machine_.complete(ticket, result, reporter{this, ctx});
+  }
+
+  void force(breaker_mode mode) noexcept { machine_.force(mode, reporter{this, nullptr}); }
+
+  [[nodiscard]] circuit_breaker_snapshot snapshot() const noexcept { return machine_.snapshot(); }
+
+ private:
+  struct reporter {
+    const breaker_rule* rule;
+    const context* ctx;
+
+    SEAWALL_COLD void operator()(circuit_transition change) const {
+      const auto& listener = rule->machine_.options().on_transition;
+      if (listener) ignoring_exceptions([&] { listener(change); });
+      if (ctx != nullptr) frame_of(*ctx).notify(event_kind::circuit_changed, {}, change);
+    }
+  };
+
+  [[nodiscard]] SEAWALL_INLINE bool lets_through(breaker_ticket refused) const noexcept {
+    return machine_.options().observe_only && refused.state.mode() != breaker_mode::forced_open;
+  }
+
+  state_machine machine_;
+  std::shared_ptr<clock> time_;
+};
+
+}  // namespace detail
+
+/// Copies share one state, so one breaker can guard several pipelines. Thread-safe.
+class circuit_breaker : public detail::policy_handle<detail::breaker_rule> {
+ public:
+  /// One admission, for code that cannot be wrapped in a call. It keeps the breaker alive. Dropping it
+  /// without a verdict counts as `ignored`.
+  class [[nodiscard]] permit {
+   public:
+    permit(permit&& other) noexcept = default;
+    permit(const permit&) = delete;
+    permit& operator=(const permit&) = delete;
+
+    permit& operator=(permit&& other) noexcept {
+      if (this == &other) return *this;
+      complete(verdict::ignored());
+      breaker_ = std::move(other.breaker_);
+      admission_ = other.admission_;
+      return *this;
+    }
+
+    ~permit() { complete(verdict::ignored()); }
+
+    /// Whether the call may go ahead.
+    explicit operator bool() const noexcept { return static_cast<bool>(admission_); }
+
+    [[nodiscard]] std::optional<seawall::rejection> rejection() const noexcept {
+      if (admission_) return std::nullopt;
+      return admission_.rejection();
+    }
+
+    /// Only the first verdict counts.
+    void complete(verdict result) noexcept {
+      if (const auto breaker = std::move(breaker_)) breaker->settle(admission_.permit(), result, nullptr);
+    }
+
+   private:
+    friend circuit_breaker;
+
+    explicit permit(const std::shared_ptr<detail::breaker_rule>& breaker) noexcept
+        : admission_(breaker->admit(nullptr)), breaker_(admission_ ? breaker : nullptr) {}
+
+    admission<detail::breaker_ticket> admission_;
+    std::shared_ptr<detail::breaker_rule> breaker_;  // null unless a verdict is owed
+  };
+
+  explicit circuit_breaker(const circuit_breaker_options& options = {},
+                           std::shared_ptr<clock> time = real_clock())
+      : policy_handle(make_rule(options, std::move(time))) {}
+
+  /// An open breaker stays open, past `open_for`, until a call comes to be its probe.
+  [[nodiscard]] circuit_state state() const noexcept { return snapshot().state; }
+
+  [[nodiscard]] circuit_breaker_snapshot snapshot() const noexcept { return shared().snapshot(); }
+
+  permit try_acquire() const noexcept { return permit(owner()); }
+
+  /// Rejects every call until `reset` or `force_closed`.
+  void force_open() const noexcept { shared().force(detail::breaker_mode::forced_open); }
+
+  /// Admits every call, and counts none, until `reset` or `force_open`.
+  void force_closed() const noexcept { shared().force(detail::breaker_mode::forced_closed); }
+
+  /// Closes the breaker, empties its window, and lets it decide for itself again.
+  void reset() const noexcept { shared().force(detail::breaker_mode::closed); }
+
+ private:
+  static std::shared_ptr<detail::breaker_rule> make_rule(const circuit_breaker_options& options,
+                                                         std::shared_ptr<clock> time) {
+    detail::check_not_null("circuit_breaker.clock", time != nullptr);
+    return std::make_shared<detail::breaker_rule>(options, std::move(time));
+  }
+};
+
+}  // namespace seawall

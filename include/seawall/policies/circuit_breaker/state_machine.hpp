@@ -1,0 +1,233 @@
+// Closed, open, half open, and the moves between them. No lock and no allocation on any path.
+//
+// Nothing happens by a timer: whoever comes next and finds that a time has passed makes the move that was
+// due. The thread whose compare-and-swap made a move tells `report`, a callable, straight afterwards.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "seawall/core/clock.hpp"
+#include "seawall/core/verdict.hpp"
+#include "seawall/detail/atomic.hpp"
+#include "seawall/policies/circuit_breaker/options.hpp"
+#include "seawall/policies/circuit_breaker/probe_slots.hpp"
+#include "seawall/policies/circuit_breaker/state_word.hpp"
+#include "seawall/policies/circuit_breaker/trip_rule.hpp"
+
+namespace seawall::detail {
+
+/// The proof of an admission, to be handed back once.
+struct breaker_ticket {
+  /// The state in which the call was admitted. Only closed and half open ones are counted.
+  state_word state;
+  /// When the call started, in nanoseconds, if slow calls are counted.
+  std::int64_t started;
+  std::size_t probe_slot;
+};
+
+struct breaker_decision {
+  bool admitted;
+  breaker_ticket ticket;  ///< if not admitted, one that counts for nothing
+  duration retry_after;
+};
+
+class state_machine {
+ public:
+  state_machine(const circuit_breaker_options& options, const clock_services& time)
+      : time_(time),
+        timed_(options.slow.has_value()),
+        options_(checked(options)),
+        probes_(options.half_open_probes),
+        rule_(options, time) {}
+
+  [[nodiscard]] const circuit_breaker_options& options() const noexcept { return options_; }
+
+  template <class Report>
+  SEAWALL_INLINE breaker_decision admit(Report report) {
+    const state_word state = load();
+    if (state.mode() == breaker_mode::closed) [[likely]] {
+      return admitted(state);
+    }
+    if (state.mode() == breaker_mode::open) {
+      const duration left = open_time_left(state);
+      if (left > duration::zero()) return refused(left);
+    }
+    return admit_in_any_state(report);
+  }
+
+  template <class Report>
+  SEAWALL_INLINE void complete(breaker_ticket ticket, verdict result, Report report) {
+    if (ticket.state.mode() != breaker_mode::closed || timed_) [[unlikely]] {
+      complete_any(ticket.state, ticket.started, ticket.probe_slot, result.kind(), report);
+    } else if (result.is_success() ? !rule_.is_settled(ticket.state) : result.is_failure()) {
+      record(ticket.state, {.failed = result.is_failure()}, report);
+    }
+  }
+
+  /// Moves to `mode` whatever the state, in a new generation.
+  template <class Report>
+  void force(breaker_mode mode, Report report) {
+    for (state_word state = load();; state = load()) {
+      if (!expire_probes(state, time_.now(), report) && move(state, state.next(mode), report)) return;
+    }
+  }
+
+  /// Changes nothing. An overdue probe shows as the open state that it has led to.
+  [[nodiscard]] circuit_breaker_snapshot snapshot() const noexcept {
+    const state_word state = load();
+    const time_point now = time_.now();
+    circuit_breaker_snapshot seen{.state = state.state()};
+    if (state.mode() == breaker_mode::closed) {
+      const window_counts counts = rule_.counts(state.generation());
+      seen.calls = counts.calls;
+      seen.failures = counts.failures;
+      seen.slow_calls = counts.slow;
+    } else if (state.mode() == breaker_mode::open) {
+      seen.retry_after = until(now, after(opened_at_.get(), open_time(state)));
+    } else if (state.mode() != breaker_mode::half_open) {
+      seen.forced = true;
+    } else if (const time_point expiry = probe_expiry(state); expiry <= now) {
+      seen.state = circuit_state::open;
+      seen.retry_after = until(now, after(expiry, open_time(reopened(state))));
+    } else {
+      seen.probes = probes_.look(state.generation()).in_flight;
+    }
+    return seen;
+  }
+
+ private:
+  [[nodiscard]] SEAWALL_INLINE state_word load() const noexcept { return {state_.load()}; }
+  [[nodiscard]] generation_ref generation(state_word state) const noexcept {
+    return {&state_, state.generation()};
+  }
+
+  [[nodiscard]] SEAWALL_INLINE breaker_decision admitted(state_word state,
+                                                         std::size_t probe = 0) const noexcept {
+    const std::int64_t started = timed_ ? time_.now().time_since_epoch().count() : 0;
+    return {true, {state, started, probe}, {}};
+  }
+
+  static breaker_decision refused(duration retry_after) noexcept {
+    return {false, {state_word{0}.next(breaker_mode::open), 0, 0}, retry_after};
+  }
+
+  static state_word reopened(state_word half_open) noexcept {
+    return half_open.next(breaker_mode::open, half_open.reopenings() + 1);
+  }
+
+  [[nodiscard]] SEAWALL_INLINE duration open_time(state_word open) const noexcept {
+    if (!options_.growth) return options_.open_for;
+    return grown_open_time(open.reopenings());
+  }
+
+  [[nodiscard]] SEAWALL_NOINLINE duration grown_open_time(std::uint64_t reopenings) const noexcept {
+    if (reopenings == 0 || options_.open_for == duration::zero()) return options_.open_for;
+    double growth = 1;
+    for (double square = options_.growth->factor; reopenings != 0; reopenings /= 2, square *= square) {
+      if (reopenings % 2 != 0) growth *= square;
+    }
+    return smaller<duration>(scaled(options_.open_for, growth), options_.growth->cap);
+  }
+
+  [[nodiscard]] SEAWALL_INLINE duration open_time_left(state_word open) const noexcept {
+    const duration length = open_time(open);
+    const time_point end = after(opened_at_.get(), length);
+    return smaller(until(time_.now_versus(end), end), length);
+  }
+
+  [[nodiscard]] time_point probe_expiry(state_word half_open) const noexcept {
+    return after(probes_.look(half_open.generation()).oldest, options_.probe_timeout);
+  }
+
+  template <class Report>
+  bool move(state_word from, state_word to, Report report) {
+    if (!state_.compare_exchange_strong(from.bits, to.bits)) return false;
+    if (from.state() != to.state()) report(circuit_transition{from.state(), to.state()});
+    return true;
+  }
+
+  /// Ends the generation of `from`, unless it is over. `when` was read before this is called.
+  template <class Report>
+  void open(state_word from, time_point when, Report report) {
+    for (state_word state = load(); state.generation() == from.generation(); state = load()) {
+      opened_at_.raise_to(when);
+      const bool probing = state.mode() == breaker_mode::half_open;
+      if (move(state, probing ? reopened(state) : state.next(breaker_mode::open), report)) return;
+    }
+  }
+
+  /// Returns whether a probe was overdue, in which case the state has moved on.
+  template <class Report>
+  bool expire_probes(state_word state, time_point now, Report report) {
+    if (state.mode() != breaker_mode::half_open) return false;
+    const time_point expiry = probe_expiry(state);
+    if (expiry > now || expiry == never) return false;
+    open(state, expiry, report);
+    return true;
+  }
+
+  template <class Report>
+  SEAWALL_COLD breaker_decision admit_in_any_state(Report report) {
+    for (;;) {
+      const state_word state = load();
+      if (state.mode() == breaker_mode::forced_open) return {false, {state, 0, 0}, {}};
+      if (state.state() == circuit_state::closed) return admitted(state);
+      if (state.mode() == breaker_mode::open) {
+        const duration left = open_time_left(state);
+        if (left > duration::zero()) return refused(left);
+        move(state, state.next(breaker_mode::half_open, state.reopenings()), report);
+        continue;
+      }
+      const time_point now = time_.now();
+      if (expire_probes(state, now, report)) continue;
+      if (const auto probe = probes_.take(generation(state), now)) return admitted(state, *probe);
+      if (generation(state).is_current()) return refused(duration::zero());
+    }
+  }
+
+  template <class Report>
+  SEAWALL_NOINLINE void record(state_word closed, call_marks marks, Report report) {
+    if (load().bits == closed.bits && rule_.record(generation(closed), marks)) [[unlikely]] {
+      open(closed, time_.now(), report);
+    }
+  }
+
+  template <class Report>
+  SEAWALL_NOINLINE void complete_any(state_word admitted_in, std::int64_t started, std::size_t probe_slot,
+                                     verdict_kind result, Report report) {
+    const bool counts = result != verdict_kind::ignored;
+    const time_point now = time_.now();
+    const call_marks marks{
+        .failed = result != verdict_kind::success,
+        .slow = timed_ && now.time_since_epoch() - duration(started) > options_.slow->slower_than};
+    if (admitted_in.mode() == breaker_mode::closed) {
+      if (counts && (marks.any() || !rule_.is_settled(admitted_in))) record(admitted_in, marks, report);
+    } else if (admitted_in.mode() == breaker_mode::half_open) {
+      if (!expire_probes(admitted_in, now, report) && counts) judge_probe(admitted_in, marks, now, report);
+      // Last, so that no other probe slips in between a failure and the opening.
+      probes_.give_back(probe_slot, admitted_in.generation());
+    }
+  }
+
+  template <class Report>
+  void judge_probe(state_word half_open, call_marks marks, time_point now, Report report) {
+    if (marks.any()) return open(half_open, now, report);
+    for (state_word state = load(); state.generation() == half_open.generation(); state = load()) {
+      const bool enough = state.successes() + 1 >= static_cast<std::uint64_t>(options_.successes_to_close);
+      if (move(state, enough ? state.next(breaker_mode::closed) : state.with_success(), report)) return;
+    }
+  }
+
+  // What every call reads and only a transition writes shares one cache line. The rule has its own.
+  alignas(64) atomic<std::uint64_t> state_{0};
+  rising_time opened_at_;
+  const clock_services& time_;
+  const bool timed_;
+  const circuit_breaker_options options_;
+  probe_slots probes_;
+  trip_rule rule_;
+};
+
+}  // namespace seawall::detail

@@ -1,0 +1,76 @@
+// When a closed breaker trips: the configured rule, over whichever counter it needs.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <thread>
+#include <variant>
+
+#include "seawall/core/clock.hpp"
+#include "seawall/policies/circuit_breaker/count_window.hpp"
+#include "seawall/policies/circuit_breaker/options.hpp"
+#include "seawall/policies/circuit_breaker/tally.hpp"
+#include "seawall/policies/circuit_breaker/time_window.hpp"
+
+namespace seawall::detail {
+
+class trip_rule {
+ public:
+  trip_rule(const circuit_breaker_options& options, const clock_services& time) {
+    if (const auto* run = std::get_if<consecutive_failures>(&options.trip)) min_calls_ = run->count;
+    const auto* rate = std::get_if<failure_rate>(&options.trip);
+    if (rate == nullptr) return;
+
+    failure_threshold_ = rate->threshold;
+    if (options.slow) slow_threshold_ = options.slow->threshold;
+    int default_min_calls = 20;
+    if (const auto* window = std::get_if<last_calls>(&rate->window)) {
+      by_count_.emplace(tally_, window->count);
+      default_min_calls = smaller(default_min_calls, window->count);
+    } else if (const auto* span = std::get_if<any_duration>(&rate->window)) {
+      by_time_.emplace(time, *span, std::thread::hardware_concurrency());
+    }
+    min_calls_ = rate->min_calls.value_or(default_min_calls);
+  }
+
+  /// Whether a success needs no recording.
+  [[nodiscard]] SEAWALL_INLINE bool is_settled(state_word closed) const noexcept {
+    return tally_.is_settled(closed);
+  }
+
+  /// Returns whether the breaker should trip.
+  SEAWALL_INLINE bool record(generation_ref generation, call_marks marks) noexcept {
+    if (by_time_) return by_time_->record(generation, marks, min_calls_) && is_met(generation.number);
+    if (by_count_) return by_count_->record(generation, marks, min_calls_) && is_met(generation.number);
+    return failure_run::record(tally_, generation, marks.any()) >= min_calls_;
+  }
+
+  [[nodiscard]] window_counts counts(std::uint64_t generation, bool marked_only = false) const noexcept {
+    if (by_time_) return by_time_->counts(generation, marked_only);
+    if (by_count_) return by_count_->counts(generation);
+    const std::int64_t run = failure_run::length(tally_.value(generation));
+    return {.calls = run, .failures = run};
+  }
+
+ private:
+  [[nodiscard]] SEAWALL_NOINLINE bool is_met(std::uint64_t generation) const noexcept {
+    const window_counts found = counts(generation, true);
+    if (found.calls < min_calls_) return false;
+    return reaches(found.failures, found.calls, failure_threshold_) ||
+           reaches(found.slow, found.calls, slow_threshold_);
+  }
+
+  // A quotient is rounded just as the literal is, so 7 of 100 equals 0.07. The product 0.07 * 100 exceeds 7.
+  static bool reaches(std::int64_t part, std::int64_t whole, double threshold) noexcept {
+    return static_cast<double>(part) / static_cast<double>(whole) >= threshold;
+  }
+
+  tally tally_;
+  std::int64_t min_calls_ = 0;  // or the length of the run that trips
+  double failure_threshold_ = 1;
+  double slow_threshold_ = 1;
+  std::optional<count_window> by_count_;
+  std::optional<time_window> by_time_;
+};
+
+}  // namespace seawall::detail

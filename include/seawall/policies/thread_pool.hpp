@@ -1,0 +1,69 @@
+// Thread-pool bulkhead: runs the inside on threads of its own, so that the caller can leave at its deadline
+// or on cancellation even if the operation never looks at its stop token.
+//
+// THE OPERATION MAY OUTLIVE THE CALL. The pool runs a copy of it, so what it captures by reference can
+// dangle. Capture by value, or by shared_ptr.
+#pragma once
+
+#include <memory>
+
+#include "seawall/core/policy.hpp"
+#include "seawall/detail/check.hpp"
+#include "seawall/policies/thread_pool/work_queue.hpp"
+#include "seawall/policies/thread_pool/workers.hpp"
+
+namespace seawall {
+
+struct thread_pool_options {
+  /// All start with the pool. At most 10,000.
+  int threads = 4;
+
+  /// How many calls may wait for a thread, first in, first out.
+  int max_queued = 0;
+};
+
+struct thread_pool_snapshot {
+  int in_use = 0;  ///< includes work whose caller has left
+  int queued = 0;
+};
+
+namespace detail {
+
+class pool_rule : public workers {
+ public:
+  explicit pool_rule(const thread_pool_options& options)
+      : workers(std::make_shared<work_queue>(static_cast<long long>(options.threads) + options.max_queued)),
+        threads_(options.threads) {
+    check_between("thread_pool.threads", options.threads, 1, 10'000);
+    check_at_least("thread_pool.max_queued", options.max_queued, 0);
+    start(options.threads);
+  }
+
+  // A task that a free worker is about to take counts as running.
+  [[nodiscard]] thread_pool_snapshot snapshot() const noexcept {
+    const work_queue::load load = queue().current_load();
+    const int idle = threads_ - load.running;
+    const int starting = load.waiting < idle ? load.waiting : idle;
+    return {load.running + starting, load.waiting - starting};
+  }
+
+ private:
+  int threads_;
+};
+
+}  // namespace detail
+
+/// Copies share the threads. Destroying the last one, or the last pipeline that uses it, is a `shutdown`.
+class thread_pool : public detail::policy_handle<detail::pool_rule> {
+ public:
+  explicit thread_pool(const thread_pool_options& options = {})
+      : policy_handle(std::make_shared<detail::pool_rule>(options)) {}
+
+  /// Refuses new work with `errc::shut_down`, and waits until all that was accepted has ended.
+  /// On one of the pool's own threads it does not wait.
+  void shutdown() const { shared().stop(); }
+
+  [[nodiscard]] thread_pool_snapshot snapshot() const noexcept { return shared().snapshot(); }
+};
+
+}  // namespace seawall

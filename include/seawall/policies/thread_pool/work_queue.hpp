@@ -1,0 +1,113 @@
+// The bounded queue between a thread pool's callers and its workers. The workers share its ownership.
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "seawall/core/errors.hpp"
+#include "seawall/detail/list.hpp"
+
+namespace seawall::detail {
+
+class pool_task : public list_node {
+ public:
+  /// On a worker, holding a slot.
+  virtual void run() noexcept = 0;
+
+  /// On the same worker, once the slot is free: whoever this wakes can have it.
+  virtual void finish() noexcept = 0;
+
+ protected:
+  ~pool_task() = default;
+
+ private:
+  friend class work_queue;
+
+  std::shared_ptr<pool_task> self_;  // while queued
+};
+
+class work_queue {
+ public:
+  struct load {
+    int running;
+    int waiting;
+  };
+
+  explicit work_queue(long long capacity) noexcept : capacity_(capacity) {}
+
+  [[nodiscard]] std::optional<errc> push(const std::shared_ptr<pool_task>& task) noexcept {
+    {
+      const std::lock_guard lock(mutex_);
+      if (closed_) return errc::shut_down;
+      if (running_ + tasks_.size() >= capacity_) return errc::bulkhead_full;
+      task->self_ = task;
+      tasks_.push_back(*task);
+    }
+    changed_.notify_one();
+    return std::nullopt;
+  }
+
+  /// Takes back a task that the caller also owns. False if a worker has taken it already.
+  bool withdraw(pool_task& task) noexcept {
+    const std::lock_guard lock(mutex_);
+    if (!task.linked()) return false;
+    tasks_.erase(task);
+    task.self_.reset();
+    return true;
+  }
+
+  /// Refuses new tasks. Those accepted still run.
+  void close() noexcept {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    changed_.notify_all();
+  }
+
+  /// A worker's life: returns when the queue is closed and empty.
+  void serve() noexcept {
+    served_here() = this;
+    while (const std::shared_ptr<pool_task> task = take()) {
+      task->run();
+      free_slot();
+      task->finish();
+    }
+  }
+
+  [[nodiscard]] bool is_served_by_this_thread() const noexcept { return served_here() == this; }
+
+  [[nodiscard]] load current_load() const noexcept {
+    const std::lock_guard lock(mutex_);
+    return {static_cast<int>(running_), tasks_.size()};
+  }
+
+ private:
+  static const work_queue*& served_here() noexcept {
+    thread_local const work_queue* queue = nullptr;
+    return queue;
+  }
+
+  std::shared_ptr<pool_task> take() noexcept {
+    std::unique_lock lock(mutex_);
+    while (tasks_.empty() && !closed_) changed_.wait(lock);
+    if (tasks_.empty()) return nullptr;
+    ++running_;
+    return std::move(tasks_.pop_front().self_);
+  }
+
+  void free_slot() noexcept {
+    const std::lock_guard lock(mutex_);
+    --running_;
+  }
+
+  const long long capacity_;
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  intrusive_list<pool_task> tasks_;
+  long long running_ = 0;
+  bool closed_ = false;
+};
+
+}  // namespace seawall::detail

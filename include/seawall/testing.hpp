@@ -1,0 +1,159 @@
+// Virtual time for tests: give a pipeline a `manual_clock`, and it drives every sleep, queue wait and timer.
+//
+//     auto clock = std::make_shared<seawall::manual_clock>();
+//     auto policies = seawall::pipeline_builder("test").clock(clock).retry().build();
+#pragma once
+
+#include <chrono>
+#include <concepts>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "seawall/core/clock.hpp"
+#include "seawall/core/parker.hpp"
+#include "seawall/core/timer_queue.hpp"
+#include "seawall/detail/atomic.hpp"
+#include "seawall/detail/check.hpp"
+#include "seawall/detail/function.hpp"
+#include "seawall/detail/list.hpp"
+
+namespace seawall {
+
+/// Starts at zero, and moves only when told to. Timers fire in order, on the thread that moves it, and each
+/// sees its own due time. Thread-safe.
+class manual_clock final : public clock {
+ public:
+  enum class mode {
+    /// A backoff, a queue wait or `sleep_for` moves the clock to its end, so a test needs no second thread.
+    /// A wait for a thread pool's work does not: the work would never be in time.
+    jumping,
+    /// Every wait blocks until another thread has advanced the clock far enough.
+    blocking,
+  };
+
+  explicit manual_clock(mode waits = mode::jumping) noexcept : clock(false), mode_(waits) {}
+  manual_clock(const manual_clock&) = delete;
+  manual_clock& operator=(const manual_clock&) = delete;
+
+  ~manual_clock() override {
+    while (!actions_.empty()) delete &actions_.pop_front();
+  }
+
+  [[nodiscard]] time_point now() const noexcept override { return time_point(duration(now_.load())); }
+
+  void advance(any_duration length) {
+    detail::check_not_negative("manual_clock.advance", length);
+    const time_point target = detail::smaller(detail::after(now(), length), detail::never - duration(1));
+    while (step_towards(target)) {
+    }
+  }
+
+  /// Waits as a policy would. For a fake dependency that takes time.
+  void sleep_for(any_duration length) {
+    detail::check_not_negative("manual_clock.sleep_for", length);
+    detail::parker sleeper;
+    wait(sleeper, detail::after(now(), length), detail::waiting_for::time);
+  }
+
+  /// Runs `action` when the clock has moved on by `delay`: to cancel a call in mid-wait, say. It must not
+  /// throw.
+  template <std::invocable F>
+  void call_after(any_duration delay, F action) {
+    detail::check_not_negative("manual_clock.call_after", delay);
+    auto made = std::make_unique<scheduled_action>(*this, std::move(action));
+    const std::lock_guard lock(mutex_);
+    timers_.set(*made, detail::after(now(), delay));
+    actions_.push_back(*made.release());
+  }
+
+  /// Blocks until `count` threads are waiting on this clock, so that advancing it will be seen by them.
+  /// False if that has not happened within `patience` of real time.
+  [[nodiscard]] bool await_waiters(int count, any_duration patience = std::chrono::seconds(30)) {
+    detail::check_not_negative("manual_clock.await_waiters", patience);
+    std::unique_lock lock(mutex_);
+    return waiter_came_.wait_until(lock, detail::after(std::chrono::steady_clock::now(), patience), [&] {
+      int waiting = 0;
+      return count <= 0 || waiters_.any_of([&](const alarm& waiter) {
+        return !waiter.sleeper.signalled() && ++waiting == count;
+      });
+    });
+  }
+
+  /// Timers that are set and have not fired, those of waits included.
+  [[nodiscard]] std::size_t pending_timers() const noexcept { return timers_.size(); }
+
+ private:
+  struct scheduled_action final : detail::list_node, detail::timer {
+    scheduled_action(manual_clock& source, detail::shared_function<void()> given) noexcept
+        : owner(source), action(std::move(given)) {}
+
+    void fire() noexcept override {
+      const std::unique_ptr<scheduled_action> self(this);
+      {
+        const std::lock_guard lock(owner.mutex_);
+        owner.actions_.erase(*this);
+      }
+      action();
+    }
+
+    manual_clock& owner;
+    detail::shared_function<void()> action;
+  };
+
+  struct alarm final : detail::list_node, detail::timer {
+    alarm(manual_clock& source, detail::parker& waiting, time_point limit) : owner(source), sleeper(waiting) {
+      if (limit != detail::never) owner.timers_.set(*this, limit);
+      if (owner.now() >= limit) sleeper.interrupt();
+      const std::lock_guard lock(owner.mutex_);
+      owner.waiters_.push_back(*this);
+      owner.waiter_came_.notify_all();
+    }
+
+    alarm(const alarm&) = delete;
+    alarm& operator=(const alarm&) = delete;
+
+    ~alarm() {
+      owner.timers_.cancel(*this);
+      const std::lock_guard lock(owner.mutex_);
+      owner.waiters_.erase(*this);
+    }
+
+    void fire() noexcept override { sleeper.interrupt(); }
+
+    manual_clock& owner;
+    detail::parker& sleeper;
+  };
+
+  void wait(detail::parker& sleeper, time_point limit, detail::waiting_for reason) override {
+    alarm wake(*this, sleeper, limit);
+    if (mode_ == mode::jumping && reason == detail::waiting_for::time) {
+      while (!sleeper.signalled() && step_towards(limit)) {
+      }
+      advance({});  // other timers that are due at this instant
+    }
+    sleeper.park();
+  }
+
+  detail::timer_queue& timers() override { return timers_; }
+
+  // Fires the next timer, or if none is due by `target`, goes there. An endless wait goes nowhere by itself.
+  bool step_towards(time_point target) {
+    return timers_.fire_next(target, [&](time_point reached) {
+      if (reached > now() && reached != detail::never) now_.store(reached.time_since_epoch().count());
+    });
+  }
+
+  const mode mode_;
+  detail::atomic<std::int64_t> now_{0};
+  detail::timer_queue timers_;
+  std::mutex mutex_;
+  std::condition_variable waiter_came_;
+  detail::intrusive_list<alarm> waiters_;
+  detail::intrusive_list<scheduled_action> actions_;
+};
+
+}  // namespace seawall
