@@ -1,0 +1,35 @@
+# What Seawall's own tests, examples and benchmarks build with. None of it reaches a user's project.
+
+include(FetchContent)
+
+if(NOT CMAKE_CXX_STANDARD)
+  set(CMAKE_CXX_STANDARD 20)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+set(seawall_warning_flags -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror)
+add_library(seawall_strict INTERFACE)
+target_link_libraries(seawall_strict INTERFACE seawall::seawall)
+target_compile_options(seawall_strict INTERFACE "$<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:${seawall_warning_flags}>")
+
+# Each is taken from the system if it is there, and otherwise fetched at this version.
+FetchContent_Declare(GTest SYSTEM GIT_REPOSITORY https://github.com/google/googletest GIT_TAG release-1.12.1
+                     FIND_PACKAGE_ARGS 1.12 CONFIG)
+FetchContent_Declare(benchmark SYSTEM GIT_REPOSITORY https://github.com/google/benchmark GIT_TAG v1.7.1
+                     FIND_PACKAGE_ARGS 1.7)
+FetchContent_Declare(fmt SYSTEM GIT_REPOSITORY https://github.com/fmtlib/fmt GIT_TAG 9.1.0
+                     FIND_PACKAGE_ARGS 9)
+set(INSTALL_GTEST OFF)
+set(BENCHMARK_ENABLE_TESTING OFF)
+set(BENCHMARK_ENABLE_INSTALL OFF)
+
+if(SEAWALL_BUILD_TESTS)
+  FetchContent_MakeAvailable(GTest)
+endif()
+if(SEAWALL_BUILD_TESTS OR SEAWALL_BUILD_EXAMPLES)
+  FetchContent_MakeAvailable(fmt)
+endif()
+if(SEAWALL_BUILD_BENCH)
+  FetchContent_MakeAvailable(benchmark)
+endif()

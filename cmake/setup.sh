@@ -1,0 +1,31 @@
+# Sourced by the `run` scripts: moves to the project's root, and defines their set-up steps.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+jobs=$(getconf _NPROCESSORS_ONLN)
+
+# need PACKAGE...: on Debian, installs those that are missing. Elsewhere CMake finds or fetches what it can.
+need() {
+  [[ -r /etc/os-release ]] && grep -qx 'ID=debian' /etc/os-release || return 0
+  local package missing=() as_root=()
+  for package in g++ cmake ninja-build pkg-config "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# build PRESET [TARGET...]: configures and builds in build/PRESET. Prints only if that fails.
+build() {
+  local preset=$1 log=build/$1.log
+  shift
+  mkdir -p build
+  if command -v ninja >/dev/null; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
+  echo "Building $preset" >&2
+  { cmake --preset "$preset" && cmake --build "build/$preset" -j "$jobs" --target "${@:-all}"; } >"$log" 2>&1 ||
+    { cat "$log" >&2; return 1; }
+}

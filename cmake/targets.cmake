@@ -1,0 +1,25 @@
+# seawall::seawall, and one target for each adapter.
+
+find_package(Threads REQUIRED)
+
+add_library(seawall INTERFACE)
+add_library(seawall::seawall ALIAS seawall)
+target_include_directories(seawall INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(seawall INTERFACE cxx_std_20)
+target_link_libraries(seawall INTERFACE Threads::Threads)
+set(seawall_targets seawall)
+
+# An adapter only names its library's target. Nothing is looked for until a user links the adapter.
+function(seawall_add_adapter name)
+  add_library(seawall_${name} INTERFACE)
+  add_library(seawall::${name} ALIAS seawall_${name})
+  set_target_properties(seawall_${name} PROPERTIES EXPORT_NAME ${name})
+  target_link_libraries(seawall_${name} INTERFACE seawall)
+  foreach(library IN LISTS ARGN)
+    # Spelled twice, so that a fetched copy of the library is not drawn into our export set.
+    target_link_libraries(seawall_${name} INTERFACE $<BUILD_INTERFACE:${library}> $<INSTALL_INTERFACE:${library}>)
+  endforeach()
+  set(seawall_targets ${seawall_targets} seawall_${name} PARENT_SCOPE)
+endfunction()
+
+seawall_add_adapter(fmt fmt::fmt)

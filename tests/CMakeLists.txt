@@ -1,0 +1,12 @@
+option(SEAWALL_RUNTIME_TESTS_ONLY "Leave out tests that a sanitizer or another platform adds nothing to" OFF)
+
+add_library(seawall_test_support INTERFACE)
+target_include_directories(seawall_test_support INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(seawall_test_support INTERFACE seawall_strict GTest::gmock_main)
+
+# seawall_add_test(NAME SOURCE...): one GoogleTest program, run as one test.
+function(seawall_add_test name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE seawall_test_support)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+endfunction()
