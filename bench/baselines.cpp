@@ -1,0 +1,64 @@
+// What the library is measured against.
+#include <array>
+#include <chrono>
+#include <memory>
+#include <mutex>
+
+#include "harness.hpp"
+
+namespace {
+
+/// The breaker that a service would write for itself: the last 100 calls, behind a mutex.
+class mutex_breaker {
+ public:
+  template <class F>
+  int call(F operation) {
+    if (!admit()) return -1;
+    const int result = operation();
+    record(result < 0);
+    return result;
+  }
+
+ private:
+  bool admit() {
+    const std::lock_guard lock(mutex_);
+    if (open_ && std::chrono::steady_clock::now() >= reopens_) open_ = false;
+    return !open_;
+  }
+
+  void record(bool failed) {
+    const std::lock_guard lock(mutex_);
+    failures_ += static_cast<int>(failed) - static_cast<int>(window_[next_]);
+    window_[next_] = failed;
+    next_ = next_ + 1 == window_.size() ? 0 : next_ + 1;
+    if (failures_ < 50) return;
+    open_ = true;
+    reopens_ = std::chrono::steady_clock::now() + std::chrono::seconds(5);
+    window_ = {};
+    failures_ = 0;
+  }
+
+  std::mutex mutex_;
+  std::array<bool, 100> window_{};
+  std::size_t next_ = 0;
+  int failures_ = 0;
+  bool open_ = false;
+  std::chrono::steady_clock::time_point reopens_;
+};
+
+}  // namespace
+
+void bench::add_baselines() {
+  add({"bare call"}, [](int input) { return work(input); });
+  add({mutex_unit}, [mutex = std::make_shared<std::mutex>()](int input) {
+    const std::lock_guard lock(*mutex);
+    return input;
+  });
+  add({clock_unit}, [](int) { return std::chrono::steady_clock::now(); });
+  add({"mutex breaker, healthy"}, [breaker = std::make_shared<mutex_breaker>()](int input) {
+    return breaker->call([&] { return work(input); });
+  });
+  add({"mutex breaker, 1% failing"}, [breaker = std::make_shared<mutex_breaker>()](int input) {
+    return breaker->call([&] { return failing_work(input); });
+  });
+}

@@ -1,0 +1,35 @@
+// A file with CALL_SITES five-policy calls, for measuring compile time and code size.
+#include <seawall/seawall.hpp>
+
+using namespace std::chrono_literals;
+
+int work(int input);
+
+#ifndef CALL_SITES
+#define CALL_SITES 1
+#endif
+
+namespace {
+
+const auto& policies() {
+  static const auto built =
+      seawall::pipeline_builder("bench").fallback(-1).retry().circuit_breaker().bulkhead().timeout(2s).build();
+  return built;
+}
+
+template <int Site>
+int call_site(decltype(policies()) stack, int input) {
+  return stack.call([&] { return work(input + Site); });
+}
+
+template <int... Sites>
+int call_site(int site, int input, std::integer_sequence<int, Sites...> /*all*/) {
+  constexpr std::array sites{&call_site<Sites>...};
+  return sites[static_cast<std::size_t>(site)](policies(), input);
+}
+
+}  // namespace
+
+int call(int site, int input) {
+  return call_site(site, input, std::make_integer_sequence<int, CALL_SITES>());
+}

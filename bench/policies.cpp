@@ -1,0 +1,68 @@
+// Each policy alone.
+#include <seawall/seawall.hpp>
+
+#include "harness.hpp"
+
+using namespace std::chrono_literals;
+
+namespace {
+
+const auto start = [] { return seawall::pipeline_builder("bench"); };
+
+template <class Pipeline>
+auto healthy(Pipeline policies) {
+  return [policies](int input) { return policies.call([&] { return bench::work(input); }); };
+}
+
+auto breaker(const seawall::circuit_breaker_options& options) {
+  return healthy(start().circuit_breaker(options).build());
+}
+
+auto failing_breaker(int window) {
+  const auto judge = [](int reply) { return reply < 0 ? seawall::verdict::transient() : seawall::verdict::success(); };
+  const auto policies = start()
+                            .circuit_breaker({.trip = seawall::failure_rate{.window = seawall::last_calls{window}}})
+                            .classify(judge)
+                            .build();
+  return [policies](int input) { return policies.call([&] { return bench::failing_work(input); }); };
+}
+
+/// Tripped by a failure: one that is forced open would not have to look at the time.
+auto open_breaker() {
+  const seawall::circuit_breaker tripped({.trip = seawall::consecutive_failures{1}, .open_for = 1h});
+  tripped.try_acquire().complete(seawall::verdict::transient());
+  return [policies = start().with(tripped).build()](int input) {
+    return policies.try_call([&] { return bench::work(input); }).ok();
+  };
+}
+
+}  // namespace
+
+void bench::add_policies() {
+  using seawall::failure_rate;
+  const std::vector<int> crowd{1, 2, 16};
+
+  add({"empty pipeline"}, healthy(start().build()));
+  add({"breaker, consecutive", target{0.5}, scaling_target{1.3}}, breaker({.trip = seawall::consecutive_failures{5}}));
+  add({"breaker, last 100", target{0.5}, scaling_target{1.3}, crowd}, breaker({}));
+  add({"breaker, last 1,000", {}, {}, crowd}, breaker({.trip = failure_rate{.window = seawall::last_calls{1000}}}));
+  add({"breaker, 10 s window", target{0.7, clock_unit}, scaling_target{1.5}, crowd},
+      breaker({.trip = failure_rate{.window = 10s}}));
+  add({"breaker, 100 s window", {}, {}, crowd}, breaker({.trip = failure_rate{.window = 100s}}));
+  add({"breaker, last 100, 1% failing", target{1.5}, scaling_target{1, "mutex breaker, 1% failing"}, crowd},
+      failing_breaker(100));
+  add({"breaker, last 1,000, 1% failing", {}, {}, crowd}, failing_breaker(1000));
+  add({"breaker, open: rejection", target{0.6, clock_unit}}, open_breaker());
+
+  add({"retry"}, healthy(start().retry().build()));
+  add({"fallback"}, healthy(start().fallback(-1).build()));
+  add({"bulkhead"}, healthy(start().bulkhead().build()));
+  add({"bulkhead, 1 permit and a queue"}, healthy(start().bulkhead({.max_concurrent = 1, .max_queued = 16}).build()));
+  add({"timeout"}, healthy(start().timeout(2s).build()));
+  add({"timeout, stop token used"}, [policies = start().timeout(2s).build()](int input) {
+    return policies.call([&](seawall::context& ctx) { return ctx.stop_token().stop_requested() ? 0 : work(input); });
+  });
+  add({"thread pool hand-off"}, [policies = start().thread_pool({.threads = 2}).build()](int input) {
+    return policies.call([input] { return work(input); });
+  });
+}
