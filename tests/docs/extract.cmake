@@ -1,0 +1,60 @@
+# Writes the C++ blocks of PAGES to OUTPUT, as one translation unit. See CMakeLists.txt for the convention.
+# Text is never handled as a list here, because C++ is full of semicolons and brackets.
+cmake_minimum_required(VERSION 3.25)
+
+# Moves the text up to the first `mark` from `rest` to `taken`, and counts its lines. The mark stays.
+function(take_until mark)
+  string(FIND "${rest}" "${mark}" length)
+  if(length EQUAL -1)
+    message(FATAL_ERROR "${page}:${line}: this block is never closed")
+  endif()
+  string(SUBSTRING "${rest}" 0 ${length} taken)
+  string(SUBSTRING "${rest}" ${length} -1 rest)
+  string(REGEX REPLACE "[^\n]" "" newlines "${taken}")
+  string(LENGTH "${newlines}" count)
+  math(EXPR line "${line} + ${count}")
+  return(PROPAGATE taken rest line)
+endfunction()
+
+set(includes "#include \"prelude.hpp\"")
+set(samples "")
+set(number 0)
+
+foreach(page IN LISTS PAGES)
+  file(READ "${page}" rest)
+  set(rest "\n${rest}")
+  set(line 0)
+  if(rest MATCHES "\n([ \t>]+```cpp|[ \t>]*```(c\\+\\+|C\\+\\+|cxx))")
+    message(FATAL_ERROR "${page}: '${CMAKE_MATCH_1}' would not be compiled. Write ```cpp in the first column.")
+  endif()
+
+  while(rest MATCHES "\n```cpp")
+    take_until("\n```cpp")
+    math(EXPR line "${line} + 1")
+    math(EXPR first_line "${line} + 1")
+    string(SUBSTRING "${rest}" 7 -1 rest)
+    take_until("\n")
+    set(scope "${taken}")
+    take_until("\n```")
+
+    string(REGEX MATCHALL "\n#include [<\"][^>\"]+[>\"]" found "${taken}")
+    string(APPEND includes ${found})
+    string(REGEX REPLACE "\n#include [^\n]*" "\n" code "${taken}")
+    set(code "#line ${first_line} \"${page}\"${code}\n")
+
+    math(EXPR number "${number} + 1")
+    if(scope STREQUAL " file")
+      string(APPEND samples "#define main main_${number}\n${code}#undef main\n")
+    elseif(scope STREQUAL "")
+      # Inline and unused, so it is checked in full, and no code is generated for it.
+      string(APPEND samples "inline void sample_${number}() {\n${code}}\n")
+    else()
+      message(FATAL_ERROR "${page}:${first_line}: expected ```cpp or ```cpp file, not ```cpp${scope}")
+    endif()
+  endwhile()
+endforeach()
+
+if(number EQUAL 0)
+  message(FATAL_ERROR "There is no C++ block in: ${PAGES}")
+endif()
+file(WRITE "${OUTPUT}" "${includes}\n${samples}")

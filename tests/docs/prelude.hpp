@@ -1,0 +1,53 @@
+// The imaginary program that the samples in the docs are part of. It is compiled, and never linked.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include <seawall/seawall.hpp>
+
+using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
+
+struct quote {
+  static quote unavailable();
+
+  double price = 0;
+};
+
+/// Throws when it fails.
+struct quote_client {
+  quote get(std::string_view symbol);
+  quote get(std::string_view symbol, std::chrono::nanoseconds timeout);
+  void abort();
+};
+
+struct response {
+  int status = 0;  ///< zero if there was no connection
+  std::chrono::seconds retry_after{};
+  std::string body;
+};
+
+/// Returns its failures.
+struct http_client {
+  response get(std::string_view path, int timeout_ms);
+  response post(std::string_view path, std::string_view idempotency_key);
+};
+
+struct quote_cache {
+  /// Throws if it has none.
+  quote last(std::string_view symbol);
+};
+
+void show(const quote& latest);
+void log_line(std::string_view text);
+std::string resolve(const std::string& host);
+
+extern quote_client client;
+extern http_client http;
+extern quote_cache cache;
+extern const seawall::pipeline<seawall::retry, seawall::timeout> quotes;
