@@ -1,0 +1,44 @@
+# Uses Seawall from another project, in each of the ways that a user can. The steps are in check.cmake.
+
+if(SEAWALL_RUNTIME_TESTS_ONLY)
+  return()
+endif()
+
+# seawall_add_package_test(WAY [NEEDS variable...]): leaves the test out, except in CI, unless each is true.
+function(seawall_add_package_test way)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" NEEDS)
+  set(definitions "")
+  foreach(need IN LISTS arg_NEEDS)
+    if(NOT ${need})
+      if(NOT "$ENV{CI}" STREQUAL "")
+        message(FATAL_ERROR "The test package_${way} needs ${need}. Unset CI to build without it.")
+      endif()
+      message(STATUS "The test package_${way} needs ${need}: leaving it out")
+      return()
+    endif()
+    list(APPEND definitions "-D${need}=${${need}}")
+  endforeach()
+
+  add_test(NAME package_${way}
+           COMMAND ${CMAKE_COMMAND} -DWAY=${way} -DSOURCE=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION}
+                   -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/scratch -DCXX=${CMAKE_CXX_COMPILER}
+                   -DGENERATOR=${CMAKE_GENERATOR} ${definitions} -P ${CMAKE_CURRENT_SOURCE_DIR}/check.cmake)
+  set_tests_properties(package_${way} PROPERTIES LABELS package)
+  if(way STREQUAL "install")
+    set_tests_properties(package_${way} PROPERTIES FIXTURES_SETUP installed)
+  elseif(way MATCHES "^installed_")
+    set_tests_properties(package_${way} PROPERTIES FIXTURES_REQUIRED installed)
+  endif()
+endfunction()
+
+find_package(Git QUIET)
+find_package(PkgConfig QUIET)
+
+seawall_add_package_test(install)
+seawall_add_package_test(installed_core)
+seawall_add_package_test(installed_fmt NEEDS fmt_DIR)
+seawall_add_package_test(installed_refusals)
+seawall_add_package_test(installed_pkg_config NEEDS PKG_CONFIG_EXECUTABLE)
+seawall_add_package_test(fetch_content NEEDS GIT_EXECUTABLE)
+seawall_add_package_test(subdirectory)
+seawall_add_package_test(include_path)

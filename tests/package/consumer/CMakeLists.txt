@@ -1,0 +1,22 @@
+# A user's project. It names no language standard, include path or thread library: the target brings them.
+cmake_minimum_required(VERSION 3.25)
+project(consumer LANGUAGES CXX)
+
+if(GIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(seawall GIT_REPOSITORY ${GIT_URL} GIT_TAG release)
+  FetchContent_MakeAvailable(seawall)
+elseif(SUBDIRECTORY)
+  add_subdirectory(${SUBDIRECTORY} seawall)
+else()
+  separate_arguments(request UNIX_COMMAND "${REQUEST}")
+  find_package(seawall ${request} REQUIRED)
+endif()
+
+if(seawall_fmt_FOUND)
+  add_executable(consumer with_fmt.cpp)
+  target_link_libraries(consumer PRIVATE seawall::fmt)
+else()
+  add_executable(consumer core.cpp)
+  target_link_libraries(consumer PRIVATE seawall::seawall)
+endif()
