@@ -1,0 +1,70 @@
+// Each macro switches on one mistake. With none of them, this is the correct use, and compiles.
+
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "seawall/seawall.hpp"
+
+namespace misuse {
+
+// Every mistake is made in a deep stack, which must not repeat the error for each of its layers.
+auto stack() {
+  return seawall::pipeline_builder("misuse").timeout(std::chrono::seconds(1)).retry().circuit_breaker();
+}
+
+int number() {
+  return 1;
+}
+
+void fallbacks() {
+#if defined(FALLBACK_VALUE)
+  stack().fallback(std::string("text")).build().call(number);
+#elif defined(FALLBACK_RESULT)
+  stack().fallback([] { return std::string("text"); }).build().call(number);
+#elif defined(FALLBACK_PARAMETER)
+  stack().fallback([](int) { return false; }).build().call([] { return true; });
+#elif defined(FALLBACK_DANGLES)
+  stack().fallback(number).build().call([]() -> const int& { throw 0; });
+#elif defined(FALLBACK_ERASED)
+  const seawall::any_pipeline<std::string> erased = stack().fallback(number).build();
+#else
+  stack().fallback(number).build().call(number);
+#endif
+}
+
+void classifiers() {
+  [[maybe_unused]] const auto for_numbers = [](const int&) { return seawall::verdict::success(); };
+#if defined(CLASSIFIER_PARAMETER)
+  stack().classify(for_numbers).build().call([] { return std::string("text"); });
+#elif defined(CLASSIFIER_VOID)
+  stack().classify(for_numbers).build().call([] {});
+#elif defined(CLASSIFIER_RESULT)
+  stack().classify([](const int&) { return true; }).build().call(number);
+#else
+  stack().classify(for_numbers).build().call(number);
+#endif
+}
+
+void results() {
+#if defined(IMMOVABLE_RESULT)
+  static_cast<void>(stack().build().try_call([] { return std::mutex(); }));
+#elif defined(IMMOVABLE_RESULT_CALLED)
+  static_cast<void>(stack().build().call([] { return std::mutex(); }));
+#else
+  stack().build().call([] { return std::make_unique<std::mutex>(); });
+#endif
+}
+
+void pools() {
+#if defined(MOVE_ONLY_OPERATION)
+  stack().thread_pool().build().call([held = std::make_unique<int>()] { return *held; });
+#elif defined(SUBMIT_WITHOUT_POOL)
+  stack().build().submit(number);
+#else
+  stack().thread_pool().build().submit(number);
+#endif
+}
+
+}  // namespace misuse

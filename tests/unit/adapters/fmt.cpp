@@ -1,0 +1,88 @@
+// The text of events, outcomes and states, and the logging listener.
+
+#include "seawall/adapters/fmt.hpp"
+
+#include <array>
+#include <cstdio>
+
+#include "support/unit.hpp"
+
+namespace seawall::test {
+namespace {
+
+using formatting = unit;
+
+TEST_F(formatting, names_states_codes_and_verdicts) {
+  EXPECT_EQ(fmt::format("{} {} {} {} {}", circuit_state::half_open, errc::bulkhead_full, event_kind::queued,
+                        stop_reason::max_elapsed, verdict_kind::not_sent),
+            "half_open bulkhead_full queued max_elapsed not_sent");
+  EXPECT_EQ(fmt::format("{}", circuit_transition{circuit_state::closed, circuit_state::open}),
+            "closed -> open");
+  EXPECT_EQ(fmt::format("{}; {}", verdict::transient(250ms), rejection{errc::circuit_open, 1500ms}),
+            "transient (retry after 250ms); circuit_open (retry after 1.5s)");
+}
+
+TEST_F(formatting, takes_a_strings_width_and_alignment) {
+  EXPECT_EQ(fmt::format("[{:>6}]", circuit_state::open), "[  open]");
+}
+
+TEST_F(formatting, describes_an_outcome_without_its_value) {
+  const auto policies = builder().retry().build();
+  EXPECT_EQ(fmt::format("{}", policies.try_call(succeeding)), "success after 1 attempt");
+  EXPECT_EQ(fmt::format("{}", policies.try_call(failing)),
+            "transient after 3 attempts (stopped: max_attempts)");
+  EXPECT_EQ(fmt::format("{}", builder().build().try_call(failing, {.deadline = clock->now()})),
+            "timed_out after 0 attempts");
+  EXPECT_EQ(fmt::format("{}", builder().fallback(reply{"spare"}).build().try_call(failing)),
+            "success from a fallback after 1 attempt");
+}
+
+TEST_F(formatting, the_listener_logs_a_line_for_each_event_but_a_plain_success) {
+  std::string log;
+  const auto policies = builder()
+                            .on_event(log_to([&](std::string_view line) { log.append(line).append("\n"); }))
+                            .retry({.backoff = constant(50ms)})
+                            .circuit_breaker({.trip = consecutive_failures{1}})
+                            .build();
+  EXPECT_TRUE(policies.try_call(succeeding).ok());
+  EXPECT_FALSE(policies.try_call(failing).ok());
+  EXPECT_EQ(log, R"(pipeline="test" event=attempt_failed attempt=1 verdict=transient
+pipeline="test" event=circuit_changed from=closed to=open
+pipeline="test" event=retry_scheduled attempt=1 verdict=transient wait=50ms
+pipeline="test" event=rejected attempt=1 code=circuit_open retry_after=4.95s
+pipeline="test" event=retry_stopped attempt=1 code=circuit_open why_stopped=rejected
+pipeline="test" event=call_failed attempt=1 code=circuit_open why_stopped=rejected
+)");
+}
+
+TEST_F(formatting, the_listener_writes_whole_lines_to_a_stream) {
+  std::FILE* file = std::tmpfile();
+  ASSERT_TRUE(file != nullptr);
+  log_to(file)({.kind = event_kind::timed_out, .pipeline = "p", .duration = 300ms});
+  std::rewind(file);
+  std::array<char, 100> text{};
+  const std::string written(text.data(), std::fread(text.data(), 1, text.size(), file));
+  std::fclose(file);
+  EXPECT_EQ(written, "pipeline=\"p\" event=timed_out limit=300ms\n");
+}
+
+TEST_F(formatting, a_name_cannot_break_the_line) {
+  EXPECT_EQ(fmt::format("{}", event{.pipeline = "a\"\nb{}"}), R"(pipeline="a\"\nb{}" event=call_succeeded)");
+}
+
+#ifdef __cpp_exceptions
+std::string logged_error(const std::exception_ptr& error) {
+  const std::string line = fmt::format("{}", event{.exception = error});
+  return line.substr(line.find("error=") + 6);
+}
+
+TEST_F(formatting, an_exceptions_text_is_escaped_and_bounded) {
+  EXPECT_EQ(logged_error(throws("two\r\nlines\xff").thrown), R"("two\r\nlines\xff")");
+  EXPECT_EQ(logged_error(throws(std::string(10'000, 'x').c_str()).thrown),
+            '"' + std::string(512, 'x') + "\"...");
+  EXPECT_EQ(logged_error(std::make_exception_ptr(7)), "(not a std::exception)");
+}
+#endif
+
+}  // namespace
+}  // namespace seawall::test

@@ -1,0 +1,137 @@
+// A healthy call on the caller's thread, a rejection and a breaker's transitions allocate nothing.
+// This is a program of its own, because it replaces the global allocation functions.
+
+#include <cstddef>
+#include <cstdlib>
+#include <new>
+#include <stop_token>
+
+#include "support/unit.hpp"
+
+namespace {
+
+thread_local int allocations_made = 0;
+
+void* counted_allocation(std::size_t size, std::size_t alignment = alignof(std::max_align_t)) noexcept {
+  ++allocations_made;
+  void* memory = std::aligned_alloc(alignment, (size / alignment + 1) * alignment);
+  if (memory == nullptr) std::abort();
+  return memory;
+}
+
+}  // namespace
+
+// Not inlined, or g++ takes `free` for a mismatch with `new`.
+// clang-format off
+[[gnu::noinline]] void* operator new(std::size_t size) { return counted_allocation(size); }
+[[gnu::noinline]] void* operator new(std::size_t size, const std::nothrow_t&) noexcept { return counted_allocation(size); }
+[[gnu::noinline]] void* operator new(std::size_t size, std::align_val_t to) { return counted_allocation(size, static_cast<std::size_t>(to)); }
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }
+// clang-format on
+
+namespace seawall::test {
+namespace {
+
+int allocations_in(const std::function<void()>& action) {
+  const int before = allocations_made;
+  action();
+  return allocations_made - before;
+}
+
+int answer(context& ctx) {
+  return ctx.timeout_ms() > 0 ? 42 : 0;
+}
+
+/// From the very first call on, and for long enough to go round a breaker's window, with and without options.
+template <class Pipeline>
+int allocations_when_healthy(const Pipeline& policies) {
+  const std::stop_source source;
+  const call_options options{.stop = source.get_token(), .deadline = real_clock()->now() + 1h};
+  int total = 0;
+  const int made = allocations_in([&] {
+    for (int call = 0; call < 300; ++call) total += policies.call(answer) + policies.call(answer, options);
+  });
+  EXPECT_EQ(total, 600 * 42);
+  return made;
+}
+
+const pipeline_builder<> plain("a name that is too long for a short string");
+
+auto full_stack(const pipeline_builder<>& settings) {
+  return settings.fallback(0).timeout(1h).retry().circuit_breaker().bulkhead().timeout(1h).build();
+}
+
+const circuit_breaker_options every_rule[] = {
+    {.trip = consecutive_failures{2}},
+    {.trip = failure_rate{.window = last_calls{100}, .min_calls = 2}},
+    {.trip = failure_rate{.window = 1s, .min_calls = 2},
+     .slow = slow_calls{1h},
+     .growth = open_time_growth{}}};
+
+TEST(allocations, are_counted) {
+  EXPECT_GT(allocations_in([] { static_cast<void>(plain.build()); }), 0);
+}
+
+TEST(allocations, none_in_a_healthy_call_through_each_policy) {
+  EXPECT_EQ(allocations_when_healthy(plain.retry({.max_elapsed = 1h}).build()), 0);
+  EXPECT_EQ(allocations_when_healthy(plain.bulkhead({.max_queued = 8}).build()), 0);
+  EXPECT_EQ(allocations_when_healthy(plain.timeout(1h).build()), 0);
+  EXPECT_EQ(allocations_when_healthy(plain.fallback(0).build()), 0);
+  for (const circuit_breaker_options& options : every_rule) {
+    EXPECT_EQ(allocations_when_healthy(plain.circuit_breaker(options).build()), 0);
+  }
+}
+
+TEST(allocations, none_in_a_healthy_call_through_the_full_stack) {
+  EXPECT_EQ(allocations_when_healthy(full_stack(plain)), 0);
+  EXPECT_EQ(allocations_when_healthy(full_stack(plain.on_event([](const event&) {}))), 0);
+  EXPECT_EQ(allocations_when_healthy(any_pipeline<int>(full_stack(plain))), 0);
+}
+
+TEST(allocations, none_in_a_rejection_or_in_the_fallback_that_answers_it) {
+  const circuit_breaker breaker({.trip = consecutive_failures{1}, .open_for = 1h});
+  breaker.try_acquire().complete(verdict::transient());
+  const auto open = plain.on_event([](const event&) {}).with(breaker).build();
+  const auto answered = plain.fallback(-1).retry().with(breaker).build();
+  const auto narrow = plain.bulkhead({.max_concurrent = 1}).build();
+  const auto rejections = [&] {
+    EXPECT_TRUE(open.try_call(answer).rejection());
+    EXPECT_TRUE(answered.call(answer) == -1);
+    EXPECT_TRUE(narrow.call([&] { return narrow.try_call(answer).rejection(); }));
+    EXPECT_TRUE(narrow.try_call(answer, {.deadline = time_point()}).rejection());
+  };
+  EXPECT_EQ(allocations_in(rejections), 0);
+}
+
+TEST(allocations, none_in_any_transition_of_a_breaker) {
+  for (circuit_breaker_options options : every_rule) {
+    int transitions = 0;
+    options.on_transition = [&](circuit_transition) { ++transitions; };
+    const auto clock = std::make_shared<manual_clock>();
+    const circuit_breaker breaker(options, clock);
+    const auto policies = plain.on_event([](const event&) {}).with(breaker).build();
+    const auto call_judged = [&](verdict means) {
+      static_cast<void>(policies.try_call([&](context& ctx) { ctx.report(means); }));
+    };
+    const auto life_cycle = [&] {
+      call_judged(verdict::transient());
+      call_judged(verdict::transient());  // opens
+      clock->advance(1h);
+      call_judged(verdict::transient());  // half opens, opens
+      clock->advance(1h);
+      const auto hung = breaker.try_acquire();  // half opens
+      clock->advance(1h);
+      call_judged(verdict::success());  // opens, half opens, closes
+      breaker.force_open();
+      breaker.reset();
+    };
+    EXPECT_EQ(allocations_in(life_cycle), 0);
+    EXPECT_EQ(transitions, 9);
+  }
+}
+
+}  // namespace
+}  // namespace seawall::test

@@ -1,0 +1,99 @@
+// The semaphore bulkhead's queue, with callers that really block.
+
+#include <atomic>
+#include <stop_token>
+#include <vector>
+
+#include "support/threads.hpp"
+#include "support/unit.hpp"
+
+namespace seawall::test {
+namespace {
+
+class queueing_threads : public unit {
+ protected:
+  queueing_threads() { clock = std::make_shared<manual_clock>(manual_clock::mode::blocking); }
+};
+
+TEST_F(queueing_threads, are_served_first_in_first_out_around_those_that_leave) {
+  const bulkhead limit({.max_concurrent = 1, .max_queued = 8});
+  const auto policies = builder().with(limit).build();
+  std::string order;  // guarded by the one permit
+  std::stop_source leavers;
+  std::vector<std::jthread> threads;
+  const work holds = [&](context& ctx) {
+    for (int place = 0; place < 8; ++place) {
+      threads.push_back(in_thread([&, place] {
+        const work notes = [&](context&) { return order += std::to_string(place), reply{"ok"}; };
+        const bool leaves = place % 3 == 0;
+        EXPECT_EQ(
+            ending(policies.try_call(notes, {.stop = leaves ? leavers.get_token() : std::stop_token()})),
+            leaves ? "cancelled" : "ok");
+      }));
+      EXPECT_TRUE(clock->await_waiters(place + 1));
+    }
+    leavers.request_stop();
+    EXPECT_TRUE(eventually([&] { return limit.snapshot().queued == 5; }));
+    return succeeding(ctx);
+  };
+  policies.call(holds);
+  const work newcomer = [&](context& ctx) { return order += "n", succeeding(ctx); };
+  policies.call(newcomer);
+  threads.clear();
+  EXPECT_EQ(order, "12457n");
+}
+
+TEST_F(queueing_threads, never_exceed_the_limit_and_all_get_their_turn) {
+  const bulkhead limit({.max_concurrent = 2, .max_queued = 6});
+  const auto policies = builder().with(limit).build();
+  std::atomic<int> inside = 0;
+  const work counts = [&](context& ctx) {
+    const bool crowded = ++inside > 2;
+    --inside;
+    return crowded ? failing(ctx) : succeeding(ctx);
+  };
+  std::vector<std::jthread> threads(8);
+  for (std::jthread& thread : threads) {
+    thread = in_thread([&] {
+      for (int call = 0; call < 1000; ++call) ASSERT_EQ(ending(policies.try_call(counts)), "ok");
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(limit.snapshot().in_use, 0);
+}
+
+TEST_F(queueing_threads, a_release_at_a_waiters_deadline_neither_loses_nor_doubles_the_permit) {
+  constexpr int rounds = 100'000;
+  const bulkhead limit({.max_concurrent = 1, .max_queued = 1, .max_wait = 1ms});
+  const auto policies = builder().with(limit).build();
+  progress held;
+  progress answered;
+  std::atomic<bool> over = false;
+  const auto waiter = in_thread([&] {
+    for (int round = 1; held.await(round), !over; ++round) {
+      const auto result = policies.try_call(succeeding);
+      EXPECT_TRUE(result.ok() || result.rejection()->code == errc::bulkhead_full);
+      answered.step();
+    }
+  });
+  // The deadline comes just before the release, or just after it. Either wakes the waiter, to race the other.
+  int round = 0;
+  const work holds = [&](context& ctx) {
+    held.step();
+    EXPECT_TRUE(clock->await_waiters(1));
+    if (round % 2 == 0) clock->advance(1ms);
+    return succeeding(ctx);
+  };
+  while (++round <= rounds && !HasFailure()) {
+    policies.call(holds);
+    if (round % 2 != 0) clock->advance(1ms);
+    answered.await(round);
+    EXPECT_EQ(limit.snapshot().in_use, 0) << round;
+    EXPECT_EQ(limit.snapshot().queued, 0) << round;
+  }
+  over = true;
+  held.step();
+}
+
+}  // namespace
+}  // namespace seawall::test

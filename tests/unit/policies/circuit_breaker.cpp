@@ -1,0 +1,127 @@
+// A breaker's permits taken by hand, and a breaker among many threads.
+
+#include <utility>
+#include <vector>
+
+#include "support/threads.hpp"
+#include "support/unit.hpp"
+
+namespace seawall::test {
+namespace {
+
+class breakers : public unit {
+ protected:
+  [[nodiscard]] circuit_breaker ready_to_probe(circuit_breaker_options options = {}) const {
+    options.trip = consecutive_failures{1};
+    circuit_breaker made(options, clock);
+    made.try_acquire().complete(verdict::transient());
+    clock->advance(options.open_for);
+    return made;
+  }
+};
+
+TEST_F(breakers, permits_by_hand_and_calls_count_together) {
+  const circuit_breaker breaker({.trip = consecutive_failures{2}, .open_for = 7s}, clock);
+  auto granted = breaker.try_acquire();
+  EXPECT_TRUE(granted && !granted.rejection());
+  granted.complete(verdict::permanent());
+  builder().with(breaker).build().call(failing);
+  auto refused = breaker.try_acquire();
+  EXPECT_FALSE(refused);
+  EXPECT_EQ(refused.rejection(), (rejection{errc::circuit_open, 7s}));
+  refused.complete(verdict::success());
+  EXPECT_EQ(breaker.state(), circuit_state::open);
+}
+
+TEST_F(breakers, only_a_permits_first_verdict_counts) {
+  const circuit_breaker breaker({}, clock);
+  auto permit = breaker.try_acquire();
+  permit.complete(verdict::transient());
+  permit.complete(verdict::transient());
+  EXPECT_EQ(breaker.snapshot().calls, 1);
+}
+
+TEST_F(breakers, a_moved_permit_keeps_its_slot_and_a_dropped_one_returns_it) {
+  const circuit_breaker breaker = ready_to_probe({.half_open_probes = 2});
+  {
+    auto kept = breaker.try_acquire();
+    {
+      auto first = breaker.try_acquire();
+      auto moved = std::move(first);
+      EXPECT_EQ(breaker.snapshot().probes, 2);
+      kept = std::move(moved);
+    }
+    EXPECT_EQ(breaker.snapshot().probes, 1);
+  }
+  EXPECT_EQ(breaker.snapshot().probes, 0);
+  EXPECT_EQ(breaker.state(), circuit_state::half_open);
+}
+
+TEST_F(breakers, a_permit_keeps_its_breaker_and_clock_alive) {
+  circuit_state last = circuit_state::closed;
+  auto probe =
+      ready_to_probe({.on_transition = [&](circuit_transition change) { last = change.to; }}).try_acquire();
+  clock.reset();
+  EXPECT_EQ(last, circuit_state::half_open);
+  probe.complete(verdict::success());
+  EXPECT_EQ(last, circuit_state::closed);
+}
+
+TEST_F(breakers, of_64_threads_that_arrive_together_only_the_probes_run) {
+  constexpr int crowd = 64;
+  for (const int probes : {1, 5}) {
+    progress half_openings;
+    const auto policies = builder()
+                              .with(ready_to_probe({.half_open_probes = probes}))
+                              .on_event([&](const event& told) {
+                                if (told.transition.to == circuit_state::half_open) half_openings.step();
+                              })
+                              .build();
+    progress arrived;
+    progress decided;
+    progress ran;
+    const work blocks = [&](context& ctx) {
+      ran.step();
+      decided.step();
+      decided.await(crowd);
+      return succeeding(ctx);
+    };
+    std::vector<std::jthread> threads(crowd);
+    for (std::jthread& thread : threads) {
+      thread = in_thread([&] {
+        arrived.step();
+        arrived.await(crowd);
+        if (policies.try_call(blocks).rejection()) decided.step();
+      });
+    }
+    threads.clear();
+    EXPECT_EQ(ran.count(), probes);
+    EXPECT_EQ(half_openings.count(), 1);
+  }
+}
+
+TEST_F(breakers, threads_that_fail_together_open_it_once) {
+  using rule = decltype(circuit_breaker_options::trip);
+  for (const rule& trips : {rule(consecutive_failures{500}), rule(failure_rate{1, last_calls{500}, 500}),
+                            rule(failure_rate{1, 1h, 500})}) {
+    progress changes;
+    const circuit_breaker breaker(
+        {.trip = trips, .on_transition = [&](circuit_transition) { changes.step(); }}, clock);
+    progress failures;
+    std::vector<std::jthread> threads(8);
+    for (std::jthread& thread : threads) {
+      thread = in_thread([&] {
+        while (auto permit = breaker.try_acquire()) {
+          failures.step();
+          permit.complete(verdict::transient());
+        }
+      });
+    }
+    threads.clear();
+    EXPECT_EQ(changes.count(), 1);
+    EXPECT_GE(failures.count(), 500);
+  }
+}
+
+}  // namespace
+}  // namespace seawall::test
