@@ -1,0 +1,1 @@
+seawall_add_test(stress_test stress_test.cpp)
