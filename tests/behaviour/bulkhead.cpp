@@ -115,7 +115,7 @@ TEST_P(bulkheads, cancellation_ends_an_endless_wait) {
 
 TEST_P(bulkheads, a_waiter_cancelled_as_it_is_granted_passes_the_permit_back) {
   held_call holder = hold(limited);
-  std::stop_source source;
+  std::stop_source source = new_stop_source();
   clock->call_after(1s, [&] {
     source.request_stop();
     holder.finish();

@@ -8,7 +8,7 @@ namespace {
 SEAWALL_BEHAVIOUR_SUITE(cancellation, behaviour);
 
 TEST_P(cancellation, nothing_starts_for_a_call_that_is_already_cancelled) {
-  std::stop_source source;
+  std::stop_source source = new_stop_source();
   source.request_stop();
   const call_options options{.stop = source.get_token()};
   for (const auto& result : {try_call(builder().build(), succeeds(), options),
@@ -35,7 +35,7 @@ TEST_P(cancellation, ends_a_backoff_at_once) {
 }
 
 TEST_P(cancellation, from_a_listener_prevents_the_wait_that_it_heard_of) {
-  std::stop_source source;
+  std::stop_source source = new_stop_source();
   const auto cancel = [&](const event& told) {
     if (told.kind == event_kind::retry_scheduled) source.request_stop();
   };
@@ -84,7 +84,7 @@ TEST_P(cancellation, reaches_every_descendant) {
 
 TEST_P(cancellation, of_a_child_leaves_its_parent_running) {
   const auto plain = builder().build();
-  const std::stop_source parents;
+  const std::stop_source parents = new_stop_source();
   const script parent = [&](context& ctx) {
     const call_options options{.parent = &ctx, .stop = cancelled_after(1s)};
     EXPECT_EQ(ending(try_call(plain, fails().after(5s).or_when_stopped(), options)), "cancelled");

@@ -64,7 +64,7 @@ TEST_P(user_code, a_gate_hears_of_a_cancellation_as_ignored) {
 }
 
 TEST_P(user_code, nothing_starts_after_a_cancellation_between_two_gates) {
-  std::stop_source source;
+  std::stop_source source = new_stop_source();
   outer->on_acquire = [&] { source.request_stop(); };
   EXPECT_EQ(ending(try_call(gated(builder()), succeeds(), {.stop = source.get_token()})), "cancelled");
   EXPECT_EQ(outer->log, "1:ignored ");

@@ -18,6 +18,7 @@
 #include "support/held_call.hpp"
 #include "support/printing.hpp"
 #include "support/script.hpp"
+#include "support/stop_source.hpp"
 
 namespace seawall::test {
 
@@ -31,9 +32,11 @@ inline std::ostream& operator<<(std::ostream& out, driver kind) {
 }
 
 /// Declares a suite of `TEST_P`s on `fixture`, which is `behaviour` or derives from it.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names
 #define SEAWALL_BEHAVIOUR_SUITE(name, fixture) \
   using name = fixture;                        \
   INSTANTIATE_TEST_SUITE_P(, name, ::testing::Values(driver::blocking), ::testing::PrintToStringParamName())
+// NOLINTEND(bugprone-macro-parentheses)
 
 using times = std::vector<duration>;
 
@@ -97,7 +100,7 @@ class behaviour : public ::testing::TestWithParam<driver> {
   }
 
   std::stop_token cancelled_after(duration delay) {
-    const std::stop_source source;
+    const std::stop_source source = new_stop_source();
     clock->call_after(delay, [source] { std::stop_source(source).request_stop(); });
     return source.get_token();
   }

@@ -14,6 +14,7 @@
 #include "seawall/testing.hpp"
 #include "support/printing.hpp"
 #include "support/script.hpp"
+#include "support/stop_source.hpp"
 
 namespace seawall::test {
 

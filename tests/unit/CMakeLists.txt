@@ -6,6 +6,7 @@ seawall_add_test(unit_tests
 target_link_libraries(unit_tests PRIVATE seawall::fmt)
 
 # The files of a batch share the cost of the headers and pipeline types, so their local names must differ.
-set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9
+                      UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
 
 seawall_add_test(allocation_tests allocations.cpp)

@@ -48,7 +48,7 @@ int answer(context& ctx) {
 /// From the very first call on, and for long enough to go round a breaker's window, with and without options.
 template <class Pipeline>
 int allocations_when_healthy(const Pipeline& policies) {
-  const std::stop_source source;
+  const std::stop_source source = new_stop_source();
   const call_options options{.stop = source.get_token(), .deadline = real_clock()->now() + 1h};
   int total = 0;
   const int made = allocations_in([&] {

@@ -84,7 +84,7 @@ TEST_F(contexts, a_token_asked_for_too_late_has_fired_already) {
 }
 
 TEST_F(contexts, on_cancel_runs_once_and_only_while_its_guard_lives) {
-  std::stop_source source;
+  std::stop_source source = new_stop_source();
   int calls = 0;
   const auto body = [&](context& ctx) {
     static_cast<void>(ctx.on_cancel([&] { calls += 100; }));
@@ -111,7 +111,7 @@ TEST_F(contexts, every_thread_that_asks_at_once_gets_a_token_that_fires) {
 
 // A stop callback that was left behind would keep its attempt's token alive, and fire it.
 TEST_F(contexts, calls_that_share_a_stop_token_leave_no_timer_and_no_callback) {
-  std::stop_source shared;
+  std::stop_source shared = new_stop_source();
   std::vector<std::stop_token> tokens;
   const work keeps_token = [&](context& ctx) { return tokens.push_back(ctx.stop_token()), reply{}; };
   const auto policies = builder().timeout(1h).build();

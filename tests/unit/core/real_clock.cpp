@@ -45,7 +45,7 @@ TEST(real_time, a_short_timeout_fires_while_a_long_one_is_pending) {
 }
 
 TEST(real_time, another_thread_ends_a_backoff_of_centuries) {
-  std::stop_source source;
+  std::stop_source source = new_stop_source();
   progress waiting;
   const auto policies = pipeline_builder("test")
                             .on_event([&](const event& told) {

@@ -49,11 +49,12 @@ TEST_F(pipelines, never_move_from_or_copy_the_callable_between_attempts) {
   struct counter {
     int operator()(context& ctx) & {
       ctx.report(verdict::transient());
-      return ++*calls;
+      return ++calls;
     }
     int operator()(context&) && = delete;
 
-    std::unique_ptr<int> calls = std::make_unique<int>(0);
+    int calls = 0;
+    std::unique_ptr<int> forbids_copies;
   };
   EXPECT_EQ(builder().retry().build().call(counter()), 3);
 }
@@ -77,10 +78,7 @@ TEST_F(pipelines, a_call_in_flight_survives_the_replacement_of_its_pipeline) {
   progress replaced;
   const work waits = [&](context& ctx) { return entered.step(), replaced.await(), succeeding(ctx); };
   std::string ended;
-  auto caller = in_thread([&] {
-    const auto own = current;
-    ended = ending(own.try_call(waits));
-  });
+  auto caller = in_thread([&] { ended = ending(pipeline(current).try_call(waits)); });
   entered.await();
   current = make();
   replaced.step();

@@ -86,7 +86,7 @@ TEST_F(pool_calls, a_late_value_is_a_timeout_whichever_thread_is_quicker) {
 TEST_F(pool_calls, work_that_expires_or_is_cancelled_in_the_queue_never_starts) {
   occupy_pool();
   for (const bool cancels : {false, true}) {
-    std::stop_source source;
+    std::stop_source source = new_stop_source();
     const auto ender = in_thread([&] {
       EXPECT_TRUE(clock->await_waiters(1));
       cancels ? static_cast<void>(source.request_stop()) : clock->advance(1s);
@@ -102,7 +102,7 @@ TEST_F(pool_calls, work_that_expires_or_is_cancelled_in_the_queue_never_starts) 
 }
 
 TEST_F(pool_calls, cancelling_a_parent_frees_the_caller_and_still_reaches_the_work) {
-  std::stop_source source;
+  std::stop_source source = new_stop_source();
   bool stopped = false;
   const work child = [&](context& ctx) {
     source.request_stop();

@@ -19,7 +19,7 @@ TEST_F(queueing_threads, are_served_first_in_first_out_around_those_that_leave) 
   const bulkhead limit({.max_concurrent = 1, .max_queued = 8});
   const auto policies = builder().with(limit).build();
   std::string order;  // guarded by the one permit
-  std::stop_source leavers;
+  std::stop_source leavers = new_stop_source();
   std::vector<std::jthread> threads;
   const work holds = [&](context& ctx) {
     for (int place = 0; place < 8; ++place) {

@@ -64,7 +64,7 @@ TEST_F(pools, submit_takes_a_move_only_operation) {
 
 TEST_F(pools, submitted_work_that_has_expired_or_been_cancelled_never_starts) {
   occupy_pool();
-  std::stop_source source;
+  std::stop_source source = new_stop_source();
   EXPECT_FALSE(pooled.submit(counted, {.deadline = time_point(1s)}));
   EXPECT_FALSE(pooled.submit(counted, {.stop = source.get_token()}));
   clock->advance(1s);
