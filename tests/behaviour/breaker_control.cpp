@@ -120,5 +120,24 @@ TEST_P(breaker_control, a_listener_may_force_it_open_as_it_half_opens) {
   EXPECT_TRUE(breaker.snapshot().forced);
 }
 
+TEST_P(breaker_control, forced_open_rejects_even_when_only_observing) {
+  use({.observe_only = true});
+  breaker.force_open();
+  EXPECT_EQ(call_that(succeeds()), "circuit_open");
+}
+
+TEST_P(breaker_control, a_reset_first_reports_the_opening_that_an_overdue_probe_caused) {
+  std::string heard;
+  circuit_breaker_options options = three_strikes();
+  options.on_transition = [&](circuit_transition change) { heard.append(to_string(change.to)).append(" "); };
+  use(options);
+  trip();
+  advance_to(10s);
+  const held_call hung = hold(guarded);
+  advance_to(70s);
+  breaker.reset();
+  EXPECT_EQ(heard, "open half_open open closed ");
+}
+
 }  // namespace
 }  // namespace seawall::test

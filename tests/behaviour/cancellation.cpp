@@ -94,6 +94,15 @@ TEST_P(cancellation, of_a_child_leaves_its_parent_running) {
   EXPECT_EQ(now(), 3s);
 }
 
+TEST_P(cancellation, from_a_listener_prevents_the_fallback_that_it_heard_of) {
+  std::stop_source source = new_stop_source();
+  const auto cancel = [&](const event& told) {
+    if (told.kind == event_kind::fallback_used) source.request_stop();
+  };
+  const auto policies = builder().on_event(cancel).fallback(reply{"spare"}).build();
+  EXPECT_EQ(ending(try_call(policies, fails(), {.stop = source.get_token()})), "cancelled");
+}
+
 #ifdef __cpp_exceptions
 TEST_P(cancellation, keeps_the_last_exception_as_the_cause) {
   const auto policies = builder().retry({.backoff = constant(10s)}).build();

@@ -77,6 +77,12 @@ TEST_P(fallbacks, chain_from_the_innermost_outwards_until_one_succeeds) {
   EXPECT_EQ(chain(verdict::transient(), verdict::permanent()).verdict(), verdict::permanent());
 }
 
+TEST_P(fallbacks, inside_a_timeout_can_come_too_late) {
+  const auto result = try_call(builder().timeout(1s).fallback(echo()).build(), fails().after(2s));
+  EXPECT_EQ(ending(result), "timed_out");
+  EXPECT_FALSE(result.from_fallback());
+}
+
 #ifdef __cpp_exceptions
 TEST_P(fallbacks, answers_an_exception_and_clears_it) {
   const auto result = try_call(builder().fallback(echo()).build(), throws("boom"));

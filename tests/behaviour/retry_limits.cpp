@@ -193,5 +193,12 @@ TEST_P(retry_limits, many_instant_attempts_do_not_exhaust_the_stack) {
   EXPECT_EQ(try_call(policies, fails()).attempts(), 100'000);
 }
 
+TEST_P(retry_limits, a_success_carries_no_reason_from_an_inner_retry_that_gave_up) {
+  const auto policies = builder().retry().retry({.max_attempts = 2}).build();
+  const auto result = try_call(policies, {fails(), fails(), succeeds()});
+  EXPECT_TRUE(result.ok());
+  EXPECT_EQ(result.why_stopped(), stop_reason::none);
+}
+
 }  // namespace
 }  // namespace seawall::test

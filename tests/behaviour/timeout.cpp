@@ -80,6 +80,7 @@ TEST_P(timeouts, nothing_starts_once_the_callers_deadline_has_passed) {
     const auto result = try_call(builder().retry().build(), succeeds(), {.deadline = deadline});
     EXPECT_EQ(ending(result), "timed_out");
     EXPECT_EQ(result.attempts(), 0);
+    EXPECT_EQ(result.why_stopped(), stop_reason::deadline);
     EXPECT_FALSE(result.maybe_applied());
   }
 }
@@ -131,6 +132,18 @@ TEST_P(timeouts, a_call_that_ends_in_time_leaves_no_timer_and_its_token_never_fi
   EXPECT_EQ(clock->pending_timers(), 0U);
   clock->advance(2h);
   EXPECT_FALSE(kept.stop_requested());
+}
+
+TEST_P(timeouts, keep_late_value_covers_the_callers_deadline_too) {
+  const auto policies = builder().timeout({.limit = 5s, .keep_late_value = true}).build();
+  EXPECT_EQ(ending(try_call(policies, succeeds().after(2s), {.deadline = at(1s)})), "ok");
+}
+
+TEST_P(timeouts, a_late_not_sent_is_still_known_to_have_had_no_effect) {
+  const auto result = try_call(builder().timeout(1s).build(), fails(verdict::not_sent()).after(2s));
+  EXPECT_EQ(ending(result), "timed_out");
+  EXPECT_EQ(result.verdict(), verdict::not_sent());
+  EXPECT_FALSE(result.maybe_applied());
 }
 
 #ifdef __cpp_exceptions

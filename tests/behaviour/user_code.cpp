@@ -97,6 +97,19 @@ TEST_P(user_code, a_fallback_classifier_backoff_and_listener_may_call_their_own_
   EXPECT_EQ(reentered, "classifier backoff classifier listener fallback classifier ");
 }
 
+TEST_P(user_code, a_refusal_stands_although_a_timeout_around_it_has_expired) {
+  inner->on_acquire = [&] { clock->advance(2s); };
+  inner->refusal = rejection{errc::rate_limited};
+  EXPECT_EQ(ending(try_call(builder().timeout(1s).with(inner).build(), succeeds())), "rate_limited");
+}
+
+TEST_P(user_code, a_refusal_stays_local_when_its_fallback_fails) {
+  inner->refusal = rejection{errc::rate_limited};
+  const auto policies = builder().with(outer).fallback(fails().returns).with(inner).build();
+  EXPECT_EQ(ending(try_call(policies, succeeds())), "failed");
+  EXPECT_EQ(outer->log, "1:ignored ");
+}
+
 #ifdef __cpp_exceptions
 [[noreturn]] void throw_bug() {
   throw std::logic_error("bug");

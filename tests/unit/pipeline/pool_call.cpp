@@ -128,6 +128,30 @@ TEST_F(pool_calls, policies_inside_hold_their_permits_until_the_work_ends_and_th
   EXPECT_EQ(started.count(), 1);
 }
 
+TEST_F(pool_calls, a_deadline_that_both_threads_see_is_reported_once) {
+  progress expiries;
+  const auto listener = [&](const event& told) {
+    if (told.kind == event_kind::timed_out) expiries.step();
+  };
+  const auto policies = builder().on_event(listener).timeout(1s).with(pool).build();
+  EXPECT_EQ(ending(policies.try_call(stuck_after(1s))), "timed_out");
+  release.step();
+  pool.shutdown();
+  EXPECT_EQ(expiries.count(), 1);
+}
+
+TEST_F(pool_calls, the_callers_deadline_passing_in_the_queue_is_not_the_dependencys_fault) {
+  occupy_pool();
+  const circuit_breaker breaker({}, clock);
+  const auto ender = in_thread([&] {
+    EXPECT_TRUE(clock->await_waiters(1));
+    clock->advance(1s);
+  });
+  const auto policies = builder().with(breaker).with(pool).build();
+  EXPECT_EQ(ending(policies.try_call(counted, {.deadline = time_point(1s)})), "timed_out");
+  EXPECT_EQ(breaker.snapshot().calls, 0);
+}
+
 #ifdef __cpp_exceptions
 TEST_F(pool_calls, bring_back_the_works_exception) {
   const work throws_range = [](context&) -> reply { throw std::out_of_range("row 7"); };
