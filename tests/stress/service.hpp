@@ -53,13 +53,13 @@ struct turnstile {
 /// Owns memory, so that a sanitizer sees one that is lost or used too late.
 struct reply {
   bool good;
-  std::unique_ptr<presence> counted;
+  std::shared_ptr<presence> counted;
 
   [[nodiscard]] bool ok() const { return good; }
 };
 
 struct substitute {
-  reply operator()() const { return {roll(2) == 0, std::make_unique<presence>(objects)}; }
+  reply operator()() const { return {roll(2) == 0, std::make_shared<presence>(objects)}; }
   counter& objects;
 };
 
@@ -104,6 +104,16 @@ class service {
     std::this_thread::sleep_for(up_to(milliseconds(2)));
   }
 
+  /// Offers the back end's pool more than it has room for.
+  void flood_back_pool() const {
+    const auto flood = seawall::pipeline_builder("flood").with(back_pool).build();
+    for (int offered = 0; offered < 2 * (pool_threads + queue_places); ++offered) {
+      flood.submit([] { std::this_thread::sleep_for(up_to(microseconds(500))); });
+      EXPECT_LE(back_pool.snapshot().in_use, pool_threads);
+      EXPECT_LE(back_pool.snapshot().queued, queue_places);
+    }
+  }
+
   void cancel() {
     std::stop_source victim(std::nostopstate);
     {
@@ -126,8 +136,6 @@ class service {
     EXPECT_LE(breaker.snapshot().probes, probes);
     EXPECT_LE(bulkhead.snapshot().in_use, permits);
     EXPECT_LE(bulkhead.snapshot().queued, queue_places);
-    EXPECT_LE(back_pool.snapshot().in_use, pool_threads);
-    EXPECT_LE(back_pool.snapshot().queued, queue_places);
   }
 
   /// Each has a pool, and a breaker with a time window, of its own. Some are patient, so that calls succeed
@@ -235,7 +243,7 @@ class service {
     calls.add();
     const seawall::outcome<reply> inner = back_.try_call(operation, {.parent = &ctx});
     ctx.report(seawall::result_traits<seawall::outcome<reply>>::classify(inner));
-    return {inner.ok(), std::make_unique<presence>(objects)};
+    return {inner.ok(), std::make_shared<presence>(objects)};
   }
 
   reply respond(seawall::context& ctx) {
@@ -252,7 +260,7 @@ class service {
 #ifdef __cpp_exceptions
     if (roll(10) == 0) throw std::runtime_error("unavailable");
 #endif
-    return {roll(4) != 0, std::make_unique<presence>(objects)};
+    return {roll(4) != 0, std::make_shared<presence>(objects)};
   }
 
   static void check(const seawall::outcome<reply>& result, const seawall::call_options& options) {

@@ -62,6 +62,7 @@ TEST_F(Stress, EverythingAtOnceEndsWithAllAccountedFor) {
   users.add(1, [&] {
     std::this_thread::sleep_for(up_to(milliseconds(20)));
     busy.replace_pipeline();
+    busy.flood_back_pool();
   });
   EXPECT_TRUE(users.run(milliseconds(1800), [&] { return has_seen_everything(busy); }));
 
