@@ -1,6 +1,7 @@
 // What a caller can say about one call.
 #pragma once
 
+#include <memory>
 #include <stop_token>
 #include <string>
 
@@ -9,10 +10,12 @@
 namespace seawall {
 
 class context;
+class scheduler;
 
 struct call_options {
   /// The attempt that this call is part of. The call inherits its deadline and cancellation, and if the
-  /// call retries and still fails, the parent does not retry it again. It must outlive a blocking call.
+  /// call retries and still fails, the parent does not retry it again. It must outlive a blocking call, and
+  /// the start of an async one.
   context* parent = nullptr;
 
   /// Cancels the call: nothing more starts, and waits end at once.
@@ -26,6 +29,9 @@ struct call_options {
 
   /// Lets a call that is not idempotent be retried. The operation must send it with every attempt.
   std::string idempotency_key{};
+
+  /// Where an async call runs after its start, in place of the pipeline's scheduler.
+  std::shared_ptr<seawall::scheduler> scheduler{};
 };
 
 }  // namespace seawall

@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <exception>
+#include <optional>
 #include <system_error>
 #include <type_traits>
 
@@ -29,12 +30,12 @@ constexpr verdict nested_rejection(rejection why) noexcept {
   return verdict_access::make(verdict_kind::transient, why.retry_after, why.code != errc::timed_out);
 }
 
-/// The default verdict on what an operation threw.
-inline verdict exception_verdict(const std::exception_ptr& error) {
+/// The verdict on what an operation threw, if that is a nested call's rejection.
+inline std::optional<verdict> thrown_rejection(const std::exception_ptr& error) {
   const auto rejected = [](const rejected_error& why) {
     return nested_rejection({why.code(), why.retry_after()});
   };
-  return visit_exception<rejected_error>(error, rejected, verdict::transient());
+  return visit_exception<rejected_error>(error, rejected, std::optional<verdict>());
 }
 
 template <class T>

@@ -51,6 +51,8 @@ class clock_services : pinned {
     return moment != never && now_versus(moment) >= moment;
   }
 
+  [[nodiscard]] bool is_real() const noexcept { return is_steady_clock_; }
+
  protected:
   explicit clock_services(bool is_steady_clock) noexcept : is_steady_clock_(is_steady_clock) {}
 

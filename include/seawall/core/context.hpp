@@ -6,13 +6,11 @@
 #include <chrono>
 #include <concepts>
 #include <limits>
-#include <memory>
 #include <stop_token>
 #include <string_view>
-#include <type_traits>
 #include <utility>
 
-#include "seawall/core/frame.hpp"
+#include "seawall/core/scope.hpp"
 #include "seawall/core/stop_link.hpp"
 
 namespace seawall {
@@ -20,7 +18,7 @@ namespace seawall {
 class context;
 
 namespace detail {
-inline frame& frame_of(const context& ctx) noexcept;
+inline call_scope& scope_of(const context& ctx) noexcept;
 }
 
 /// Keeps an `on_cancel` callback registered. Its destructor waits for a callback running on another thread.
@@ -43,10 +41,10 @@ class [[nodiscard]] cancel_guard {
 class context {
  public:
   /// Counts from 1.
-  [[nodiscard]] int attempt() const noexcept { return frame_.attempt.load(detail::relaxed); }
+  [[nodiscard]] int attempt() const noexcept { return scope_.attempt.load(detail::relaxed); }
 
   /// The tightest deadline around this attempt, on the pipeline's clock. `time_point::max()` if none.
-  [[nodiscard]] time_point deadline() const noexcept { return frame_.bound.deadline; }
+  [[nodiscard]] time_point deadline() const noexcept { return scope_.deadline; }
 
   /// Zero once the deadline has passed. At most 100 years, so that adding it to a clock cannot overflow.
   [[nodiscard]] duration remaining() const noexcept {
@@ -64,58 +62,56 @@ class context {
   }
 
   /// The time on the pipeline's clock.
-  [[nodiscard]] time_point now() const noexcept { return frame_.env.time.now(); }
+  [[nodiscard]] time_point now() const noexcept { return scope_.env.time.now(); }
 
   /// Fires at the deadline or when the caller cancels, as long as the attempt runs. The first use in an
   /// attempt allocates, and sets a timer.
-  [[nodiscard]] std::stop_token stop_token() const {
-    if (deadline() == detail::never && !frame_.cancellable()) return {};
-    detail::attempt_resource* latest = frame_.resources.load();
-    const auto* link = static_cast<const detail::stop_link*>(latest);
-    if (link != nullptr && link->deadline() == deadline()) return link->token();
+  [[nodiscard]] std::stop_token stop_token() const { return detail::attempt_token(scope_); }
 
-    auto* made = new detail::stop_link(frame_, deadline());
-    do {
-      made->earlier = latest;
-    } while (!frame_.resources.compare_exchange_weak(latest, made));
-    return made->token();
-  }
-
-  /// Calls `callback` when the stop token fires, or now if it has. It runs on the cancelling thread or the
-  /// clock's timer thread, so it should be brief. What it throws is dropped.
+  /// Calls `callback` when the stop token fires, or now if it has. It runs on the cancelling thread, the
+  /// clock's timer thread or an async call's scheduler, so it should be brief. What it throws is dropped.
   template <std::invocable F>
   cancel_guard<F> on_cancel(F callback) const {
     return cancel_guard<F>(stop_token(), std::move(callback));
   }
 
   /// Classifies this attempt, whatever it goes on to return or throw. The last report counts.
-  void report(verdict result) noexcept { frame_.reported = result; }
+  void report(verdict result) noexcept { scope_.reported = result; }
 
-  [[nodiscard]] bool idempotent() const noexcept { return frame_.idempotent(); }
+  [[nodiscard]] bool idempotent() const noexcept { return scope_.idempotent(); }
 
   /// Empty if the call has none.
   [[nodiscard]] std::string_view idempotency_key() const noexcept {
-    return frame_.options == nullptr ? std::string_view() : frame_.options->idempotency_key;
+    return scope_.options == nullptr ? std::string_view() : scope_.options->idempotency_key;
   }
 
-  /// Drivers make contexts; the argument types are not for users.
-  template <class R>
-  SEAWALL_INLINE context(const detail::environment& env, detail::typed_record<R>& record,
-                         const call_options* options) noexcept
-      : frame_(env, record, options) {
+ protected:
+  SEAWALL_INLINE context(const detail::environment& env, const call_options* options) noexcept
+      : scope_(env, options) {
     if (options == nullptr) return;
-    if (options->parent != nullptr) frame_.parent = &options->parent->frame_;
-    frame_.bound.deadline = frame_.callers_deadline();
+    if (options->parent != nullptr) scope_.parent = &options->parent->scope_;
+    scope_.deadline = scope_.callers_deadline();
   }
+
+  SEAWALL_INLINE ~context() = default;
 
  private:
-  friend detail::frame& detail::frame_of(const context& ctx) noexcept;
+  friend detail::call_scope& detail::scope_of(const context& ctx) noexcept;
 
-  mutable detail::frame frame_;
+  mutable detail::call_scope scope_;
 };
 
-inline detail::frame& detail::frame_of(const context& ctx) noexcept {
-  return ctx.frame_;
+namespace detail {
+
+inline call_scope& scope_of(const context& ctx) noexcept {
+  return ctx.scope_;
 }
 
+/// A context that is no part of a frame.
+struct plain_context : context {
+  SEAWALL_INLINE plain_context(const environment& env, const call_options* options) noexcept
+      : context(env, options) {}
+};
+
+}  // namespace detail
 }  // namespace seawall

@@ -9,10 +9,12 @@
 #include <utility>
 #include <vector>
 
+#include "seawall/core/call_options.hpp"
 #include "seawall/core/clock.hpp"
 #include "seawall/core/event.hpp"
 #include "seawall/core/verdict.hpp"
 #include "seawall/detail/atomic.hpp"
+#include "seawall/detail/exceptions.hpp"
 #include "seawall/detail/function.hpp"
 #include "seawall/detail/random.hpp"
 
@@ -21,6 +23,7 @@ namespace seawall::detail {
 struct pipeline_settings {
   std::string name;
   std::shared_ptr<clock> time_source;
+  std::shared_ptr<seawall::scheduler> scheduler;
   std::optional<std::uint64_t> seed;
   std::vector<shared_function<void(const event&)>> listeners;
   shared_function<verdict(const std::exception_ptr&)> classify_exception;
@@ -33,6 +36,11 @@ class environment : public pipeline_settings, public std::enable_shared_from_thi
 
   [[nodiscard]] random_stream next_stream() const noexcept {
     return seed ? seeded_stream(*seed, streams_.fetch_add(1, relaxed)) : fresh_stream();
+  }
+
+  SEAWALL_NOINLINE void tell(event& told) const {
+    told.pipeline = name;
+    for (const auto& listener : listeners) ignoring_exceptions([&] { listener(told); });
   }
 
   clock_services& time;

@@ -44,7 +44,7 @@ class errc_category final : public std::error_category {
   [[nodiscard]] const char* name() const noexcept override { return "seawall"; }
 
   [[nodiscard]] std::string message(int value) const override {
-    return std::string(to_string(static_cast<errc>(value)));
+    return std::string(to_string(static_cast<errc>(value >= 0 && value <= 255 ? value : 0)));
   }
 
   [[nodiscard]] std::error_condition default_error_condition(int value) const noexcept override {

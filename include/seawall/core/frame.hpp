@@ -2,93 +2,39 @@
 #pragma once
 
 #include <exception>
-#include <optional>
 #include <utility>
 
 #include "seawall/core/call_options.hpp"
+#include "seawall/core/context.hpp"
 #include "seawall/core/environment.hpp"
 #include "seawall/core/event.hpp"
 #include "seawall/core/outcome.hpp"
-#include "seawall/detail/atomic.hpp"
 #include "seawall/detail/attributes.hpp"
-#include "seawall/detail/exceptions.hpp"
-#include "seawall/detail/list.hpp"
 
 namespace seawall::detail {
 
-/// What an attempt has allocated to serve its stop token. Destroying it destroys those before it.
-struct attempt_resource : pinned {
-  virtual ~attempt_resource() { delete earlier; }
-  attempt_resource* earlier = nullptr;
-};
-
-/// The tightest deadline around the point that the call has reached.
-struct time_bound {
-  time_point deadline = never;
-  duration timeout{};  ///< the timeout that set it; zero for the caller's own deadline
-};
-
-struct frame : pinned {
+/// The context that gates see, and that operations see off the quick path, is a frame.
+struct frame : context {
   template <class R>
   SEAWALL_INLINE frame(const environment& pipeline, typed_record<R>& record,
-                       const call_options* given) noexcept
-      : env(pipeline), result(record), drop(&typed_record<R>::drop), options(given) {}
+                       const call_options* options) noexcept
+      : context(pipeline, options), result(record), drop(&typed_record<R>::drop) {}
 
-  SEAWALL_INLINE ~frame() { release_resources(); }
-
-  const environment& env;
   call_record& result;
   void (*const drop)(call_record&) noexcept;
-  const call_options* const options;  ///< null for a call without options
-  frame* parent = nullptr;
-  time_bound bound;
+  duration timeout{};                  ///< the one that set the deadline; zero for the caller's own
   time_point reported_expiry = never;  ///< the last deadline reported, so that none is reported twice
-  // Atomic, because an operation may share its context with other threads. They publish no other data,
-  // apart from `resources`.
-  atomic<attempt_resource*> resources{nullptr};
-  atomic<int> attempt{0};
-  atomic<bool> child_retried{false};
-  bool keeps_late_values = false;  ///< an enclosing timeout asks for them
-  std::optional<verdict> reported;
+  bool keeps_late_values = false;      ///< an enclosing timeout asks for them
 
-  [[nodiscard]] bool idempotent() const noexcept { return options == nullptr || options->idempotent; }
-
-  /// Whether the operation may run again although an attempt may have taken effect.
-  [[nodiscard]] bool repeatable() const noexcept { return idempotent() || !options->idempotency_key.empty(); }
-
-  /// The deadline that came with the call, as opposed to one set by a timeout in the pipeline.
-  [[nodiscard]] time_point callers_deadline() const noexcept {
-    if (options == nullptr) return never;
-    return parent == nullptr ? options->deadline : smaller(options->deadline, parent->bound.deadline);
-  }
-
-  /// Calls `visit` with the stop token of this call and of each ancestor, until it returns true.
-  template <class Visit>
-  bool any_stop_token(Visit visit) const {
-    for (const frame* call = this; call != nullptr && call->options != nullptr; call = call->parent) {
-      if (call->options->stop.stop_possible() && visit(call->options->stop)) return true;
-    }
-    return false;
-  }
-
-  [[nodiscard]] bool cancellable() const noexcept {
-    return any_stop_token([](const std::stop_token&) { return true; });
-  }
-
-  [[nodiscard]] SEAWALL_NOINLINE bool cancelled() const noexcept {
-    return any_stop_token([](const std::stop_token& token) { return token.stop_requested(); });
-  }
-
-  SEAWALL_INLINE void release_resources() noexcept {
-    if (resources.load(relaxed) != nullptr) [[unlikely]] {
-      delete_resources();
-    }
-  }
+  [[nodiscard]] call_scope& scope() const noexcept { return scope_of(*this); }
+  [[nodiscard]] const environment& env() const noexcept { return scope().env; }
+  [[nodiscard]] bool cancelled() const noexcept { return scope().cancelled(); }
+  [[nodiscard]] bool out_of_time() const noexcept { return env().time.has_reached(deadline()); }
 
   void drop_value() noexcept { drop(result); }
 
   SEAWALL_INLINE void notify(event_kind kind, duration length = {}, circuit_transition change = {}) const {
-    if (env.listening) [[unlikely]] {
+    if (env().listening) [[unlikely]] {
       tell_listeners(kind, length, change);
     }
   }
@@ -109,6 +55,7 @@ struct frame : pinned {
     drop_value();
     result.exception = std::move(error);
     result.code = errc{};
+    result.from_fallback = false;
   }
 
   /// The result becomes `timed_out`. What gates are told stays as it is.
@@ -123,8 +70,8 @@ struct frame : pinned {
   }
 
   void report_expiry() {
-    if (std::exchange(reported_expiry, bound.deadline) == bound.deadline) return;
-    notify(event_kind::timed_out, bound.timeout);
+    if (std::exchange(reported_expiry, deadline()) == deadline()) return;
+    notify(event_kind::timed_out, timeout);
   }
 
   /// A result has come after a deadline. A rejection stands, and so does a value that must not be hidden.
@@ -138,7 +85,7 @@ struct frame : pinned {
   SEAWALL_NOINLINE bool may_go_on() {
     if (cancelled()) {
       cancel();
-    } else if (env.time.has_reached(bound.deadline)) {
+    } else if (out_of_time()) {
       result.judge(verdict_access::make(verdict_kind::not_sent, {}, true));
       time_out();
     } else {
@@ -154,11 +101,8 @@ struct frame : pinned {
     result.from_fallback = false;
   }
 
-  SEAWALL_NOINLINE void delete_resources() noexcept { delete resources.exchange(nullptr); }
-
   SEAWALL_COLD void tell_listeners(event_kind kind, duration length, circuit_transition change) const {
     event told{.kind = kind,
-               .pipeline = env.name,
                .attempt = result.attempts,
                .duration = length,
                .verdict = result.judged,
@@ -166,7 +110,7 @@ struct frame : pinned {
                .exception = result.exception,
                .transition = change};
     if (result.is_rejection()) told.code = result.code;
-    for (const auto& listener : env.listeners) ignoring_exceptions([&] { listener(told); });
+    env().tell(told);
   }
 };
 

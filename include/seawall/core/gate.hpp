@@ -16,6 +16,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -61,13 +62,14 @@ template <class G>
 concept gate = requires(G& policy, const context& ctx, detail::permit_of<G> permit, verdict result) {
   { policy.acquire(ctx) } -> std::same_as<admission<detail::permit_of<G>>>;
   policy.complete(std::move(permit), result, ctx);
+  requires alignof(detail::permit_of<G>) <= alignof(std::max_align_t);
 };
 
 namespace detail {
 
-/// A call's place in a gate's queue.
+/// A call's place in a gate's queue, or beside work that it has handed to a pool.
 struct waiter : list_node {
-  /// The waiter now holds a permit. Called once, with no lock held.
+  /// The waiter now holds a permit, or the work has ended. Called once, with no lock held.
   virtual void granted() noexcept = 0;
 
   bool queued = false;  ///< guarded by the gate's lock

@@ -49,8 +49,7 @@ struct call_record {
     const rejected_error error({code, retry_after}, maybe_applied, exception);
     if (!exception) raise(error);
     // std::nested_exception takes its cause only from inside a handler.
-    try_or([&] { std::rethrow_exception(exception); },
-           [&](const std::exception_ptr&) { raise(with_nested_cause(error)); });
+    try_or_handle([&] { std::rethrow_exception(exception); }, [&] { raise(with_nested_cause(error)); });
     std::terminate();  // not reached
   }
 
@@ -186,6 +185,15 @@ struct outcome_access {
   template <class R>
   static outcome<R> make() noexcept {
     return {};
+  }
+
+  template <class R>
+  SEAWALL_INLINE static outcome<R> first_success(value_box<R>& value) {
+    outcome<R> made;
+    made.record_.store([&]() -> R { return value.take(); });
+    made.record_.attempts = 1;
+    made.record_.maybe_applied = true;
+    return made;
   }
 
   template <class R>

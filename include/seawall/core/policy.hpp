@@ -1,12 +1,48 @@
 // A built-in policy is a handle: its copies share one state object, which holds the rule.
 #pragma once
 
+#include <concepts>
+#include <cstdint>
 #include <memory>
 #include <utility>
+
+#include "seawall/core/environment.hpp"
+#include "seawall/core/time.hpp"
 
 namespace seawall::detail {
 
 struct policy_access;
+
+/// What a rule knows of a call on the quick path: see pipeline/quick_path.hpp.
+struct quick_call {
+  const environment& env;
+  time_point deadline;
+};
+
+/// All that a rule may remember there.
+using quick_note = std::uint64_t;
+
+/// A rule that can pass a healthy call without a frame. `quick_enter` is false if it has done nothing and the
+/// call needs the whole rule; so is `quick_leave`, which hears only of a first attempt's success.
+template <class Rule>
+concept quick_rule = requires(Rule& rule, quick_call& call, quick_note& note) {
+  { rule.quick_enter(call, note) } noexcept -> std::same_as<bool>;
+  { rule.quick_leave(call, note) } noexcept -> std::same_as<bool>;
+};
+
+/// For rules that a healthy call does not touch.
+struct idle_when_healthy {
+  static bool quick_enter(quick_call& /*call*/, quick_note& /*note*/) noexcept { return true; }
+  static bool quick_leave(const quick_call& /*call*/, quick_note /*note*/) noexcept { return true; }
+};
+
+constexpr quick_note to_note(time_point time) noexcept {
+  return static_cast<quick_note>(time.time_since_epoch().count());
+}
+
+constexpr time_point time_in(quick_note note) noexcept {
+  return time_point(duration(static_cast<duration::rep>(note)));
+}
 
 template <class State>
 class policy_handle {

@@ -5,18 +5,20 @@
 #include <stop_token>
 #include <utility>
 
-#include "seawall/core/frame.hpp"
+#include "seawall/core/scope.hpp"
 #include "seawall/core/timer_queue.hpp"
 
 namespace seawall::detail {
 
-/// Keeps no pointer to a frame, so it may outlive the call and its ancestors. The clock must outlive it.
+/// Keeps no pointer to a scope, so it may outlive the call and its ancestors. The clock must outlive it.
 class stop_link final : public attempt_resource, timer {
  public:
-  stop_link(const frame& call, time_point deadline) : deadline_(deadline) {
-    call.any_stop_token([&](const std::stop_token& token) {
+  /// Fires only when it is interrupted.
+  explicit stop_link(time_point deadline) : attempt_resource(purpose::stop_token), deadline_(deadline) {}
+
+  stop_link(call_scope& call, time_point deadline) : stop_link(deadline) {
+    call.for_each_stop_token([&](const std::stop_token& token) {
       relays_ = std::make_unique<relay>(token, source_, std::move(relays_));
-      return false;
     });
     if (deadline == never) return;
     timer_queue& timers = call.env.time.timers();
@@ -35,6 +37,8 @@ class stop_link final : public attempt_resource, timer {
 
   [[nodiscard]] std::stop_token token() const noexcept { return source_.get_token(); }
   [[nodiscard]] time_point deadline() const noexcept { return deadline_; }
+
+  void interrupt(interruption /*why*/) noexcept override { fire(); }
 
  private:
   // Requests the stop on a copy: a callback may end the attempt, and destroy this link.
@@ -58,5 +62,24 @@ class stop_link final : public attempt_resource, timer {
   time_point deadline_;
   timer_queue* timers_ = nullptr;
 };
+
+/// The token of the attempt in progress, made when it is first asked for.
+SEAWALL_NOINLINE std::stop_token attempt_token(call_scope& call) {
+  if (call.deadline == never && !call.cancellable()) return {};
+  const auto fits = [&](const attempt_resource& resource) {
+    return resource.serves == attempt_resource::purpose::stop_token &&
+           static_cast<const stop_link&>(resource).deadline() == call.deadline;
+  };
+  if (const attempt_resource* found = call.find_resource(fits)) {
+    return static_cast<const stop_link*>(found)->token();
+  }
+  auto* made = call.is_async ? new stop_link(call.deadline) : new stop_link(call, call.deadline);
+  call.keep(made);
+  // Looked at second: the driver may have gone through the resources just before this one was there.
+  if (call.is_async && (call.cancelled() || call.env.time.has_reached(call.deadline))) {
+    made->interrupt(interruption::deadline);
+  }
+  return made->token();
+}
 
 }  // namespace seawall::detail

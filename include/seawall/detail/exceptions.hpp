@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <new>
 #include <utility>
 
 #include "seawall/detail/attributes.hpp"
@@ -21,32 +22,62 @@ template <class Error>
 #endif
 }
 
-/// Returns `body()`, or `handler(exception)` if that throws. The unwinding of a cancelled POSIX thread
-/// is no C++ exception, and must not be stopped: it passes through.
+/// Returns `body()`, or if that throws, `handler()`, which runs inside the catch clause.
 template <class Body, class Handler>
-SEAWALL_INLINE auto try_or(Body&& body, [[maybe_unused]] Handler&& handler) -> decltype(body()) {
+SEAWALL_INLINE auto try_or_handle(Body&& body, [[maybe_unused]] Handler&& handler) -> decltype(body()) {
 #ifdef __cpp_exceptions
   try {
     return body();
   } catch (...) {
-    std::exception_ptr error = std::current_exception();
-    if (!error) throw;
-    return handler(std::move(error));
+    return handler();
   }
 #else
   return body();
 #endif
 }
 
+/// The unwinding of a cancelled POSIX thread is no C++ exception, and must not be stopped. Inside a catch
+/// clause that has met it, this lets it go on.
+[[noreturn]] SEAWALL_COLD void resume_unwinding() {
+#ifdef __cpp_exceptions
+  throw;
+#else
+  std::abort();
+#endif
+}
+
+/// Inside a catch clause, what was caught.
+SEAWALL_COLD std::exception_ptr caught() {
+  std::exception_ptr error = std::current_exception();
+  if (!error) resume_unwinding();
+  return error;
+}
+
+/// Room for an exception, which costs nothing until one is caught. What is captured must be taken.
+class caught_exception {
+ public:
+  /// Inside a catch clause. False if `resume_unwinding` is due.
+  SEAWALL_COLD bool capture() noexcept {
+    return *::new (room_) std::exception_ptr(std::current_exception()) != nullptr;
+  }
+
+  std::exception_ptr take() noexcept {
+    return std::exchange(*std::launder(reinterpret_cast<std::exception_ptr*>(room_)), nullptr);
+  }
+
+ private:
+  alignas(std::exception_ptr) unsigned char room_[sizeof(std::exception_ptr)];
+};
+
 /// What `body()` throws, or null.
 template <class Body>
 SEAWALL_INLINE std::exception_ptr exception_from(Body&& body) {
-  return try_or(
+  return try_or_handle(
       [&] {
         static_cast<void>(body());
         return std::exception_ptr();
       },
-      [](std::exception_ptr error) { return error; });
+      caught);
 }
 
 /// Runs user code whose failure must not change the call's result.

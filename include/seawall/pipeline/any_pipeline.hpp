@@ -3,12 +3,10 @@
 #pragma once
 
 #include <memory>
-#include <stdexcept>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 
-#include "seawall/detail/function.hpp"
 #include "seawall/pipeline/pipeline.hpp"
 
 namespace seawall {
@@ -17,54 +15,6 @@ namespace seawall {
 template <class F, class R>
 concept operation_returning =
     operation<F> && (std::is_same_v<result_of<F>, R> || detail::usable_as<result_of<F>, R>);
-
-namespace detail {
-
-/// Points at the caller's operation, and knows how to copy it for a thread pool.
-template <class R>
-class operation_ref {
- public:
-  template <class F>
-  explicit operation_ref(F* callable) noexcept : target_(callable), table_(&table_for<F>) {}
-
-  R operator()(context& ctx) const { return table_->invoke(target_, ctx); }
-
-  friend shared_function<R(context&)> owned_copy(operation_ref& ref) { return ref.table_->copy(ref.target_); }
-
- private:
-  struct table {
-    R (*invoke)(const void*, context&);
-    shared_function<R(context&)> (*copy)(const void*);
-  };
-
-  template <class F>
-  static F& restore(const void* target) noexcept {
-    return *static_cast<F*>(const_cast<void*>(target));  // F is const if the caller's operation is
-  }
-
-  template <class F>
-  static R invoke(const void* target, context& ctx) {
-    return invoke_operation(restore<F>(target), ctx);
-  }
-
-  template <class F>
-  static shared_function<R(context&)> copy([[maybe_unused]] const void* target) {
-    if constexpr (std::is_constructible_v<std::remove_const_t<F>, F&>) {
-      return [own = restore<F>(target)](context& ctx) mutable -> R { return invoke_operation(own, ctx); };
-    } else {
-      raise(std::invalid_argument(
-          "seawall: a thread pool runs a copy of the operation, so it must be copyable"));
-    }
-  }
-
-  template <class F>
-  static constexpr table table_for{&invoke<F>, &copy<F>};
-
-  const void* target_;
-  const table* table_;
-};
-
-}  // namespace detail
 
 template <class R>
 class any_pipeline {

@@ -1,121 +1,89 @@
-// Runs a call through its layers on the caller's thread. Each overload of `run` is one kind of layer: it
-// asks that layer's rule what to do, runs the layers inside, and returns whether the result is ok.
-//
-// The value is made once, in the caller's outcome, and only that bool travels back out. The healthy path
-// inlines whole; every other path is a call to a function that does not depend on the operation's type.
+// Drives a call machine on the caller's thread: runs the operation there, and sleeps through waits.
 #pragma once
 
 #include <exception>
-#include <utility>
+#include <optional>
+#include <stop_token>
 
-#include "seawall/pipeline/blocking_wait.hpp"
-#include "seawall/pipeline/call_steps.hpp"
-#include "seawall/pipeline/gate_steps.hpp"
-#include "seawall/pipeline/layers.hpp"
+#include "seawall/core/parker.hpp"
+#include "seawall/core/stop_link.hpp"
+#include "seawall/pipeline/call_machine.hpp"
 #include "seawall/pipeline/operation.hpp"
-#include "seawall/policies/retry.hpp"
-#include "seawall/policies/timeout.hpp"
 
 namespace seawall::detail {
 
-/// Defined in pool_call.hpp, which needs this driver for the layers inside the pool.
-template <class Inside, class R, class F, class Classifier>
-bool run_in_pool(const slot* pool, context& ctx, outcome<R>& result, F& callable,
-                 classifier_ref<Classifier> classify);
-
-/// Completes a permit however the inside is left: memory can run out, and a POSIX thread be cancelled.
-template <gate G>
-class permit_guard : pinned {
+class blocking_driver final : driver_waiter {
  public:
-  SEAWALL_INLINE permit_guard(G& policy, permit_of<G>& permit, const context& ctx) noexcept
-      : policy_(policy), permit_(permit), ctx_(ctx) {}
+  template <class R>
+  SEAWALL_INLINE blocking_driver(const environment& env, const call_options* options, outcome<R>& result,
+                                 const machine_parts& parts) noexcept
+      : call(env, options, result, parts, *this), attempt_(&attempt<R>) {}
 
-  SEAWALL_INLINE ~permit_guard() {
-    if (owed_) complete_permit(policy_, permit_, verdict::ignored(), ctx_);
+  blocking_driver(const blocking_driver&) = delete;
+  blocking_driver& operator=(const blocking_driver&) = delete;
+
+  /// Frees what the call holds however it is left: memory can run out, and a POSIX thread be cancelled.
+  SEAWALL_INLINE ~blocking_driver() {
+    if (call.depth() != call.parts().floor || call.is_waiting()) [[unlikely]] {
+      abandon();
+    }
   }
 
-  SEAWALL_INLINE bool complete(bool ok) {
-    owed_ = false;
-    complete_permit(policy_, permit_, charge_for(frame_of(ctx_), ok), ctx_);
-    return ok;
+  SEAWALL_INLINE void run(action due) {
+    if (due != action::finish) run_to_end(due);
   }
+
+  call_machine call;
 
  private:
-  G& policy_;
-  permit_of<G>& permit_;
-  const context& ctx_;
-  bool owed_ = true;
-};
-
-template <class R, class F, class Classifier>
-struct blocking_driver {
-  context& ctx;
-  outcome<R>& result;
-  F& callable;
-  classifier_ref<Classifier> classify;
-
-  SEAWALL_INLINE bool run(layers<> /*none*/, const slot* /*end*/) const {
-    frame& call = frame_of(ctx);
-    if (!begin_attempt(call)) return false;
-    typed_record<R>& record = outcome_access::record(result);
-    const auto attempt = [&]() -> R { return invoke_operation(callable, ctx); };
-    if (const std::exception_ptr error = exception_from([&] { record.store(attempt); })) [[unlikely]] {
-      return attempt_threw(call, error);
-    }
-    return attempt_returned(call, record, classify);
+  template <class R>
+  static void attempt(call_machine& machine) {
+    const auto& operation = *static_cast<const operation_ref<R>*>(machine.parts().operation);
+    outcome_access::record(machine.outcome_as<R>()).store([&]() -> R { return operation(machine); });
   }
 
-  template <gate G, class... Inside>
-  SEAWALL_INLINE bool run(layers<G, Inside...> /*these*/, const slot* here) const {
-    if (!may_start(frame_of(ctx))) return false;
-    G& policy = state_in<G>(here);
-    admission<permit_of<G>> answer = ask_gate(policy, ctx);
-    if (!answer) [[unlikely]] {
-      if constexpr (queueing_gate<G>) {
-        if (!wait_at_gate(policy, ctx, answer.rejection())) return false;
-        answer = permit_of<G>{};
+  void prepare(waiting_for reason) noexcept override {
+    sleeper_.emplace();
+    reason_ = reason;
+  }
+
+  void granted() noexcept override { sleeper_->complete(); }
+
+  SEAWALL_NOINLINE void run_to_end(action due) {
+    while (due != action::finish) {
+      if (due == action::attempt) {
+        due = call.attempt_ended(exception_from([&] { attempt_(call); }));
       } else {
-        turn_away(frame_of(ctx), answer.rejection());
-        return false;
+        block();
+        due = end_wait();
       }
     }
-    permit_guard<G> permit(policy, answer.permit(), ctx);
-    return permit.complete(run(layers<Inside...>{}, here + 1));
   }
 
-  template <class... Inside>
-  SEAWALL_INLINE bool run(layers<retry_rule, Inside...> /*these*/, const slot* here) const {
-    const auto& rule = state_in<retry_rule>(here);
-    retry_rule::cursor progress = rule.begin(frame_of(ctx));
-    while (!run(layers<Inside...>{}, here + 1)) {
-      if (!back_off(rule, progress, frame_of(ctx))) return false;
-    }
-    return true;
+  SEAWALL_COLD void block() {
+    clock_services& time = call.env().time;
+    if (!call.scope().cancellable()) return time.wait(*sleeper_, call.wait_limit(), reason_);
+    const stop_link cancellation(call.scope(), never);
+    const std::stop_callback wake_up(cancellation.token(), [&] { sleeper_->interrupt(); });
+    time.wait(*sleeper_, call.wait_limit(), reason_);
   }
 
-  template <class... Inside>
-  SEAWALL_INLINE bool run(layers<timeout_rule, Inside...> /*these*/, const slot* here) const {
-    const auto& rule = state_in<timeout_rule>(here);
-    const timeout_rule::scope entered = rule.enter(frame_of(ctx));
-    const bool ok = run(layers<Inside...>{}, here + 1);
-    return rule.leave(entered, frame_of(ctx), ok);
+  SEAWALL_COLD action end_wait() {
+    if (call.withdraw()) return call.resume(wake::withdrawn);
+    sleeper_->park_until_completed();
+    return call.resume(sleeper_->interrupted() ? wake::granted_late : wake::granted);
   }
 
-  template <class Substitute, class... Inside>
-  SEAWALL_INLINE bool run(layers<fallback_rule<Substitute>, Inside...> /*these*/, const slot* here) const {
-    return run(layers<Inside...>{}, here + 1) ||
-           apply_fallback(state_in<fallback_rule<Substitute>>(here), frame_of(ctx), result, classify);
+  // A cancelled call goes straight out, and counts against nobody.
+  SEAWALL_COLD void abandon() noexcept {
+    call.scope().called_off.store(true);
+    call.cancel();
+    call.is_waiting() ? end_wait() : call.go_outward();
   }
 
-  template <class... Inside>
-  SEAWALL_INLINE bool run(layers<pool_rule, Inside...> /*these*/, const slot* here) const {
-    return run_in_pool<layers<Inside...>>(here, ctx, result, callable, classify);
-  }
-
-  template <passive_layer Passive, class... Inside>
-  SEAWALL_INLINE bool run(layers<Passive, Inside...> /*these*/, const slot* here) const {
-    return run(layers<Inside...>{}, here + 1);
-  }
+  void (*attempt_)(call_machine&);
+  std::optional<parker> sleeper_;
+  waiting_for reason_ = waiting_for::time;
 };
 
 }  // namespace seawall::detail

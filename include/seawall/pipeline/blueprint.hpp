@@ -12,7 +12,7 @@
 #include "seawall/core/policy.hpp"
 #include "seawall/core/real_clock.hpp"
 #include "seawall/detail/check.hpp"
-#include "seawall/pipeline/layers.hpp"
+#include "seawall/pipeline/composition.hpp"
 
 namespace seawall::detail {
 
@@ -52,13 +52,16 @@ class blueprint {
 
   SEAWALL_COLD void add(const recipe& next) { recipes_.push_back(next); }
 
-  /// Fills one slot for each recipe.
-  SEAWALL_COLD std::shared_ptr<const environment> build(slot* slots) const {
+  /// Also points `states` at what each slot holds.
+  SEAWALL_COLD std::shared_ptr<const composition> build(void** states) const {
+    const auto built = std::make_shared<composition>();
     for (const recipe& next : recipes_) {
-      *slots++ =
-          next.make == nullptr ? next.ingredient : next.make(next.ingredient.get(), settings.time_source);
+      built->slots.push_back(next.make == nullptr ? next.ingredient
+                                                  : next.make(next.ingredient.get(), settings.time_source));
+      *states++ = built->slots.back().get();
     }
-    return std::make_shared<environment>(settings);
+    built->env = std::make_shared<environment>(settings);
+    return built;
   }
 
   pipeline_settings settings;

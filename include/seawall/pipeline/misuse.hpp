@@ -2,53 +2,58 @@
 // one error. The compiler's notes name the types.
 #pragma once
 
+#include <exception>
 #include <type_traits>
 
-#include "seawall/pipeline/layers.hpp"
+#include "seawall/pipeline/plan.hpp"
 
 namespace seawall::detail {
 
 template <class Result, class State>
-struct layer_suits : std::true_type {};
+inline constexpr bool layer_suits = true;
 
 template <class Result, class Fallback>
-struct layer_suits<Result, fallback_rule<Fallback>> {
-  static constexpr bool value = fallback_rule<Fallback>::template answers<Result>;
-  static_assert(value,
-                "seawall: the fallback cannot stand in for this call's result R. It must be a value that "
-                "converts to R, or a const function of () or (const outcome<R>&) that returns one");
-};
+inline constexpr bool layer_suits<Result, fallback_rule<Fallback>> =
+    fallback_rule<Fallback>::template answers<Result>;
 
-template <class Result, class Classifier>
-struct classifier_suits {
-  static constexpr bool value = Classifier::template takes<Result>;
-  static_assert(value,
-                "seawall: the classifier cannot take this call's result R. It must be a const function of "
-                "(const R&) that returns a seawall::verdict");
-};
+enum class misuse { none, immovable_result, classifier, fallback, uncopyable_operation };
 
-template <class Result>
-struct result_suits {
-  static constexpr bool value = std::is_void_v<Result> || std::is_move_constructible_v<Result>;
-  static_assert(value, "seawall: the operation's result must be movable; return it in a std::unique_ptr");
-};
-
-template <class Operation, bool Needed>
-struct copyable_for_pool {
-  static constexpr bool value = !Needed || std::is_constructible_v<std::decay_t<Operation>, Operation&>;
-  static_assert(value,
-                "seawall: a thread pool runs a copy of the operation, which may outlive the call, so the "
-                "operation must be copyable; hold what is move-only in a std::shared_ptr");
-};
-
-template <class Result, class... States>
-inline constexpr bool result_fits =
-    std::conjunction_v<result_suits<Result>,
-                       classifier_suits<Result, typename classifier_of<States...>::type>,
-                       layer_suits<Result, States>...>;
+/// `Operation` is void if nothing will copy it.
+template <class Result, class Operation, class... States>
+constexpr misuse find_misuse() noexcept {
+  if constexpr (!std::is_void_v<Result> && !std::is_move_constructible_v<Result>) {
+    return misuse::immovable_result;
+  } else if constexpr (!classifier_of<States...>::type::template takes<Result>) {
+    return misuse::classifier;
+  } else if constexpr (!(layer_suits<Result, States> && ...)) {
+    return misuse::fallback;
+  } else if constexpr (has_pool<States...> && !std::is_void_v<Operation>) {
+    const bool copyable = std::is_constructible_v<std::decay_t<Operation>, Operation&>;
+    return copyable ? misuse::none : misuse::uncopyable_operation;
+  } else {
+    return misuse::none;
+  }
+}
 
 template <class Result, class Operation, class... States>
-inline constexpr bool call_fits =
-    result_fits<Result, States...> && copyable_for_pool<Operation, has_pool<States...>>::value;
+inline constexpr bool call_fits = find_misuse<Result, Operation, States...>() == misuse::none;
+
+/// Gives the error. A function, because to clang a class whose assertion failed is an error at each use.
+template <class Result, class Operation, class... States>
+[[noreturn]] void explain_misuse() {
+  constexpr misuse found = find_misuse<Result, Operation, States...>();
+  static_assert(found != misuse::immovable_result,
+                "seawall: the operation's result must be movable; return it in a std::unique_ptr");
+  static_assert(found != misuse::classifier,
+                "seawall: the classifier cannot take this call's result R. It must be a const function of "
+                "(const R&) that returns a seawall::verdict");
+  static_assert(found != misuse::fallback,
+                "seawall: the fallback cannot stand in for this call's result R. It must be a value that "
+                "converts to R, or a const function of () or (const outcome<R>&) that returns one");
+  static_assert(found != misuse::uncopyable_operation,
+                "seawall: a thread pool runs a copy of the operation, which may outlive the call, so the "
+                "operation must be copyable; hold what is move-only in a std::shared_ptr");
+  std::terminate();
+}
 
 }  // namespace seawall::detail

@@ -1,62 +1,52 @@
-// A call, or the inner part of one, that owns all it needs, and so can outlive its caller and its pipeline.
+// What a call must own if it is to outlive its caller: a call in a thread pool, or an async one.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <memory>
-#include <optional>
-#include <utility>
 
-#include "seawall/core/context.hpp"
+#include "seawall/core/scope.hpp"
 #include "seawall/core/stop_link.hpp"
-#include "seawall/pipeline/layers.hpp"
+#include "seawall/pipeline/call_machine.hpp"
 
 namespace seawall::detail {
 
-/// The settings, deadline and cancellation of the call in `origin`, with no pointer back to it.
+/// The options, deadline and cancellation of the call in `origin`, with no pointer back to it or its parent.
+/// The clock of `origin` must outlive this.
 class inheritance : pinned {
  public:
-  explicit inheritance(const frame& origin) : env_(origin.env.shared_from_this()) {
-    options_.deadline = origin.bound.deadline;
+  explicit inheritance(call_scope& origin) {
+    options_.deadline = origin.deadline;
     if (origin.options == nullptr) return;
     options_.idempotent = origin.options->idempotent;
     options_.idempotency_key = origin.options->idempotency_key;
     options_.stop = origin.options->stop;
-    if (origin.parent != nullptr && origin.parent->cancellable()) {
+    if (origin.is_async || (origin.parent != nullptr && origin.parent->cancellable())) {
       cancellation_ = std::make_unique<stop_link>(origin, never);
       options_.stop = cancellation_->token();
     }
   }
 
-  [[nodiscard]] const environment& env() const noexcept { return *env_; }
   [[nodiscard]] const call_options* options() const noexcept { return &options_; }
 
  private:
-  std::shared_ptr<const environment> env_;
   std::unique_ptr<stop_link> cancellation_;
   call_options options_;
 };
 
-template <class R, class F, class Classifier, class Layers>
-struct owned_call;
-
-template <class R, class F, class Classifier, class... States>
-struct owned_call<R, F, Classifier, layers<States...>> {
-  owned_call(const frame& origin, F&& work, const slot* first, classifier_ref<Classifier> classify)
-      : inherited(origin), classifier(classify.share()), callable(std::move(work)) {
-    // A skipped pool stays the pipeline's alone, so that dropping the pipeline shuts it down.
-    constexpr std::array<bool, sizeof...(States) + 1> passive{passive_layer<States>...};
-    for (std::size_t index = 0; index != sizeof...(States); ++index) {
-      if (!passive[index]) slots[index] = first[index];
-    }
+/// The layers' cells. Those of up to eight built-in policies need no allocation of their own.
+class owned_cells : pinned {
+ public:
+  explicit owned_cells(const call_plan& plan) {
+    const std::size_t size = plan.count * plan.cell_size;
+    if (size > local_.size()) spilled_ = std::make_unique<std::byte[]>(size);
   }
 
-  inheritance inherited;
-  std::array<slot, sizeof...(States)> slots;
-  slot classifier;
-  std::optional<F> callable;
-  outcome<R> result = outcome_access::make<R>();
-  context ctx{inherited.env(), outcome_access::record(result), inherited.options()};
+  [[nodiscard]] std::byte* data() noexcept { return spilled_ ? spilled_.get() : local_.data(); }
+
+ private:
+  alignas(std::max_align_t) std::array<std::byte, 256> local_;
+  std::unique_ptr<std::byte[]> spilled_;
 };
 
 }  // namespace seawall::detail

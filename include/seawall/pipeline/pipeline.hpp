@@ -4,7 +4,6 @@
 // must outlive a call on it, so to replace one that is in use, let each caller hold a copy.
 #pragma once
 
-#include <array>
 #include <concepts>
 #include <memory>
 #include <optional>
@@ -15,10 +14,10 @@
 #include "seawall/core/gate.hpp"
 #include "seawall/core/outcome.hpp"
 #include "seawall/core/policy.hpp"
-#include "seawall/pipeline/blocking_driver.hpp"
 #include "seawall/pipeline/misuse.hpp"
 #include "seawall/pipeline/operation.hpp"
-#include "seawall/pipeline/pool_call.hpp"
+#include "seawall/pipeline/pool_job.hpp"
+#include "seawall/pipeline/quick_path.hpp"
 
 namespace seawall {
 
@@ -38,23 +37,23 @@ class pipeline {
   /// `rejected_error`.
   template <operation F>
   SEAWALL_INLINE result_of<F> call(F&& callable) const {
-    return run(callable, nullptr).value();
+    return run<result_of<F>>(callable, nullptr);
   }
 
   template <operation F>
   SEAWALL_INLINE result_of<F> call(F&& callable, const call_options& options) const {
-    return run(callable, &options).value();
+    return run<result_of<F>>(callable, &options);
   }
 
   /// The same as an outcome. A rejection throws nothing, inside or out.
   template <operation F>
   SEAWALL_INLINE outcome<result_of<F>> try_call(F&& callable) const {
-    return run(callable, nullptr);
+    return run<outcome<result_of<F>>>(callable, nullptr);
   }
 
   template <operation F>
   SEAWALL_INLINE outcome<result_of<F>> try_call(F&& callable, const call_options& options) const {
-    return run(callable, &options);
+    return run<outcome<result_of<F>>>(callable, &options);
   }
 
   /// Queues the call on the pipeline's first thread pool, and returns at once: with nothing, or with the
@@ -64,44 +63,37 @@ class pipeline {
   std::optional<rejection> submit(F&& callable, const call_options& options = {}) const {
     constexpr bool pooled = detail::has_pool<detail::state_of<Policies>...>;
     static_assert(pooled, "seawall: submit needs a thread pool in the pipeline; add .thread_pool({...})");
-    if constexpr (pooled && detail::result_fits<result_of<F>, detail::state_of<Policies>...>) {
-      using pool = detail::first_pool<detail::layers<>, detail::state_of<Policies>...>;
-      return detail::submit_to_pool<result_of<F>, typename pool::type, std::decay_t<F>>(
-          &slots_[pool::index], *env_, options, std::forward<F>(callable), slots_.data(), classifier());
+    if constexpr (pooled && detail::call_fits<result_of<F>, void, detail::state_of<Policies>...>) {
+      using result = result_of<F>;
+      return detail::submit_to_pool<result>(
+          *body_.shared, detail::planner<result, detail::state_of<Policies>...>::plan, options,
+          detail::own_operation<result, std::decay_t<F>>(std::forward<F>(callable)));
     } else {
-      return std::nullopt;
+      detail::explain_misuse<result_of<F>, void, detail::state_of<Policies>...>();
     }
   }
 
-  [[nodiscard]] std::string_view name() const noexcept { return env_->name; }
+  [[nodiscard]] std::string_view name() const noexcept { return body_.env->name; }
 
  private:
   friend detail::pipeline_access;
-  using found_classifier = detail::classifier_of<detail::state_of<Policies>...>;
-  using classifier_type = typename found_classifier::type;
 
   pipeline() = default;
 
-  [[nodiscard]] SEAWALL_INLINE detail::classifier_ref<classifier_type> classifier() const noexcept {
-    return {slots_.data() + found_classifier::index};
-  }
-
-  template <class F>
-  SEAWALL_INLINE outcome<result_of<F>> run(F& callable, [[maybe_unused]] const call_options* options) const {
-    using result_type = result_of<F>;
-    outcome<result_type> result = detail::outcome_access::make<result_type>();
-    if constexpr (detail::call_fits<result_type, F, detail::state_of<Policies>...>) {
-      context ctx(*env_, detail::outcome_access::record(result), options);
-      const detail::blocking_driver<result_type, F, classifier_type> driver{ctx, result, callable,
-                                                                            classifier()};
-      driver.run(detail::layers<detail::state_of<Policies>...>{}, slots_.data());
-      detail::end_call(detail::frame_of(ctx));
+  template <class Result, class F, class Options>
+  SEAWALL_INLINE Result run(F& callable, [[maybe_unused]] Options options) const {
+    if constexpr (std::is_function_v<F>) {
+      F* pointer = &callable;
+      return run<Result>(pointer, options);
+    } else if constexpr (detail::call_fits<result_of<F>, F, detail::state_of<Policies>...>) {
+      using path = detail::quick_path<result_of<F>, detail::state_of<Policies>...>;
+      return path::template run<Result>(body_, callable, options);
+    } else {
+      detail::explain_misuse<result_of<F>, F, detail::state_of<Policies>...>();
     }
-    return result;
   }
 
-  std::shared_ptr<const detail::environment> env_;
-  std::array<detail::slot, sizeof...(Policies)> slots_;
+  detail::pipeline_body<sizeof...(Policies)> body_;
 };
 
 namespace detail {
@@ -110,14 +102,17 @@ struct pipeline_access {
   template <class Pipeline, class Blueprint>
   static Pipeline build(const Blueprint& plan) {
     Pipeline built;
-    built.env_ = plan.build(built.slots_.data());
+    auto& body = built.body_;
+    body.shared = plan.build(body.states.data());
+    body.env = body.shared->env.get();
+    body.listening = body.env->listening;
     return built;
   }
 
-  template <class Pipeline, class F>
-  SEAWALL_INLINE static outcome<result_of<F>> run(const Pipeline& policies, F& callable,
-                                                  const call_options* options) {
-    return policies.run(callable, options);
+  template <class R, class Pipeline>
+  SEAWALL_INLINE static outcome<R> run(const Pipeline& policies, operation_ref<R> callable,
+                                       const call_options* options) {
+    return policies.template run<outcome<R>>(callable, options);
   }
 };
 

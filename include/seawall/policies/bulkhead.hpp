@@ -41,20 +41,23 @@ class bulkhead_rule {
     check_not_negative("bulkhead.max_wait", options.max_wait);
   }
 
-  SEAWALL_INLINE admission<permit> acquire(const context& /*ctx*/) noexcept {
-    const permit_counter::entry entry = permits_.enter();
-    if (entry == permit_counter::entry::admitted) [[likely]] {
-      return permit{};
-    }
-    if (entry == permit_counter::entry::behind_queue) serve_queue();
+  admission<permit> acquire(const context& /*ctx*/) noexcept {
+    if (try_enter()) return permit{};
     return rejection{errc::bulkhead_full};
   }
 
-  SEAWALL_INLINE void complete(permit /*held*/, verdict /*result*/, const context& /*ctx*/) noexcept {
-    if (permits_.release()) [[unlikely]] {
-      serve_queue();
-    }
+  void complete(permit /*held*/, verdict /*result*/, const context& /*ctx*/) noexcept { release(); }
+
+  SEAWALL_INLINE bool quick_enter(const quick_call& /*call*/, quick_note& /*note*/) noexcept {
+    return try_enter();
   }
+
+  SEAWALL_INLINE bool quick_leave(const quick_call& /*call*/, quick_note /*note*/) noexcept {
+    release();
+    return true;
+  }
+
+  static permit permit_for(quick_note /*note*/) noexcept { return {}; }
 
   /// Zero if calls do not wait.
   [[nodiscard]] duration max_wait() const noexcept {
@@ -98,6 +101,20 @@ class bulkhead_rule {
   }
 
  private:
+  SEAWALL_INLINE bool try_enter() noexcept {
+    const permit_counter::entry entry = permits_.enter();
+    if (entry == permit_counter::entry::behind_queue) [[unlikely]] {
+      serve_queue();
+    }
+    return entry == permit_counter::entry::admitted;
+  }
+
+  SEAWALL_INLINE void release() noexcept {
+    if (permits_.release()) [[unlikely]] {
+      serve_queue();
+    }
+  }
+
   SEAWALL_NOINLINE void serve_queue() noexcept {
     intrusive_list<waiter> served;
     {

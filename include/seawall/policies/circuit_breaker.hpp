@@ -9,6 +9,7 @@
 #include <optional>
 #include <utility>
 
+#include "seawall/core/frame.hpp"
 #include "seawall/core/gate.hpp"
 #include "seawall/core/policy.hpp"
 #include "seawall/core/real_clock.hpp"
@@ -24,23 +25,38 @@ class breaker_rule {
   breaker_rule(const circuit_breaker_options& options, std::shared_ptr<clock> time)
       : machine_(options, clock_access::of(*time)), time_(std::move(time)) {}
 
-  SEAWALL_INLINE admission<breaker_ticket> acquire(const context& ctx) noexcept { return admit(&ctx); }
-
-  SEAWALL_INLINE void complete(breaker_ticket ticket, verdict result, const context& ctx) noexcept {
-    settle(ticket, result, &ctx);
+  SEAWALL_INLINE admission<breaker_ticket> acquire(const context& ctx) noexcept {
+    return admit(&static_cast<const frame&>(ctx));
   }
 
-  // `ctx` is the call that asks, or null for a permit taken by hand.
-  SEAWALL_INLINE admission<breaker_ticket> admit(const context* ctx) noexcept {
-    const breaker_decision decision = machine_.admit(reporter{this, ctx});
+  SEAWALL_INLINE void complete(breaker_ticket ticket, verdict result, const context& ctx) noexcept {
+    settle(ticket, result, &static_cast<const frame&>(ctx));
+  }
+
+  SEAWALL_INLINE bool quick_enter(const quick_call& /*call*/, quick_note& note) const noexcept {
+    return machine_.admits_plainly(note);
+  }
+
+  SEAWALL_INLINE bool quick_leave(const quick_call& call, quick_note note) noexcept {
+    if (!machine_.is_settled({note})) [[unlikely]] {
+      record_quick_success({note}, call.env);
+    }
+    return true;
+  }
+
+  static breaker_ticket permit_for(quick_note note) noexcept { return {{note}, 0, 0}; }
+
+  // `call` is the one that asks, or null for a permit taken by hand.
+  SEAWALL_INLINE admission<breaker_ticket> admit(const frame* call) noexcept {
+    const breaker_decision decision = machine_.admit(reporter{this, call});
     if (decision.admitted || lets_through(decision.ticket)) [[likely]] {
       return decision.ticket;
     }
     return rejection{errc::circuit_open, decision.retry_after};
   }
 
-  SEAWALL_INLINE void settle(breaker_ticket ticket, verdict result, const context* ctx) noexcept {
-    machine_.complete(ticket, result, reporter{this, ctx});
+  SEAWALL_INLINE void settle(breaker_ticket ticket, verdict result, const frame* call) noexcept {
+    machine_.complete(ticket, result, reporter{this, call});
   }
 
   void force(breaker_mode mode) noexcept { machine_.force(mode, reporter{this, nullptr}); }
@@ -50,14 +66,28 @@ class breaker_rule {
  private:
   struct reporter {
     const breaker_rule* rule;
-    const context* ctx;
+    const frame* call;
 
     SEAWALL_COLD void operator()(circuit_transition change) const {
       const auto& listener = rule->machine_.options().on_transition;
       if (listener) ignoring_exceptions([&] { listener(change); });
-      if (ctx != nullptr) frame_of(*ctx).notify(event_kind::circuit_changed, {}, change);
+      if (call != nullptr) call->notify(event_kind::circuit_changed, {}, change);
     }
   };
+
+  SEAWALL_NOINLINE void record_quick_success(state_word closed, const environment& env) noexcept {
+    if (!machine_.trips_after(closed, {})) [[likely]] {
+      return;
+    }
+    trip_after_quick_success(closed, env);
+  }
+
+  SEAWALL_COLD void trip_after_quick_success(state_word closed, const environment& env) noexcept {
+    typed_record<void> succeeded;
+    succeeded.attempts = 1;
+    const frame call(env, succeeded, nullptr);
+    machine_.trip(closed, reporter{this, &call});
+  }
 
   [[nodiscard]] SEAWALL_INLINE bool lets_through(breaker_ticket refused) const noexcept {
     return machine_.options().observe_only && refused.state.mode() != breaker_mode::forced_open;

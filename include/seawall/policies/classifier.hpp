@@ -17,15 +17,10 @@ namespace detail {
 struct default_classifier {
   template <class R>
   static constexpr bool takes = true;
-
-  template <class T>
-  SEAWALL_INLINE verdict operator()(const T& result) const {
-    return default_verdict(result);
-  }
 };
 
 template <class F>
-struct classifier_rule {
+struct classifier_rule : idle_when_healthy {
   explicit classifier_rule(F function) : classify(std::move(function)) {
     check_callable("classify", classify);
   }
@@ -35,11 +30,6 @@ struct classifier_rule {
     requires !std::is_void_v<R>;
     { function(*result) } -> std::convertible_to<verdict>;
   };
-
-  template <class T>
-  SEAWALL_INLINE verdict operator()(const T& result) const {
-    return classify(result);
-  }
 
   F classify;
 };

@@ -33,10 +33,11 @@ SEAWALL_COLD bool wants_fallback(frame& call) {
 }
 
 template <class F>
-class fallback_rule {
+class fallback_rule : public idle_when_healthy {
  public:
   explicit fallback_rule(F substitute) : substitute_(std::move(substitute)) {
-    if constexpr (std::is_function_v<std::remove_pointer_t<F>> || std::invocable<const F&>) {
+    if constexpr (std::is_function_v<std::remove_pointer_t<F>> || std::invocable<const F&> ||
+                  requires { &F::operator(); }) {
       check_callable("fallback", substitute_);
     }
   }

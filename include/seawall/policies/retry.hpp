@@ -34,7 +34,7 @@ struct retry_options {
 
 namespace detail {
 
-class retry_rule {
+class retry_rule : public idle_when_healthy {
  public:
   /// One call's progress.
   struct cursor {
@@ -49,11 +49,17 @@ class retry_rule {
     check_not_negative("retry.max_elapsed", options.max_elapsed);
   }
 
-  [[nodiscard]] SEAWALL_INLINE cursor begin(const frame& call) const noexcept {
+  /// For a call that starts now.
+  [[nodiscard]] SEAWALL_INLINE time_point give_up_at(const environment& env) const noexcept {
     if (options_.max_elapsed == duration::max()) [[likely]] {
-      return {};
+      return never;
     }
-    return {.give_up_at = after(call.env.time.now(), options_.max_elapsed)};
+    return after(env.time.now(), options_.max_elapsed);
+  }
+
+  SEAWALL_INLINE bool quick_enter(const quick_call& call, quick_note& note) const noexcept {
+    note = to_note(give_up_at(call.env));
+    return true;
   }
 
   /// The inside has failed. Returns when to try again, having discarded the result; or nothing, to give up.
@@ -64,7 +70,7 @@ class retry_rule {
     if (!draw_backoff(progress, call)) return give_up(call, stop_reason::backoff_threw);
 
     const duration wait = larger(progress.last_backoff, call.result.retry_after);
-    const time_point start = after(call.env.time.now(), wait);
+    const time_point start = after(call.now(), wait);
     reason = reason_not_to_wait(progress, call, wait, start);
     if (reason != stop_reason::none) return give_up(call, reason);
 
@@ -84,7 +90,7 @@ class retry_rule {
     result.why_stopped = stop_reason::none;
     result.retried = result.attempts > 0;
     result.from_fallback = result.nested_retried = false;
-    call.child_retried.store(false, relaxed);
+    call.scope().child_retried.store(false, relaxed);
     return true;
   }
 
@@ -95,11 +101,11 @@ class retry_rule {
     if (result.judged == verdict_kind::permanent || result.judged == verdict_kind::ignored) {
       return stop_reason::not_retryable;
     }
-    if (result.code == errc::timed_out && call.env.time.has_reached(call.bound.deadline)) {
+    if (result.code == errc::timed_out && call.out_of_time()) {
       return stop_reason::deadline;
     }
     if (result.charged == verdict_kind::ignored && !options_.retry_rejections) return stop_reason::rejected;
-    if (result.maybe_applied && !call.repeatable()) return stop_reason::not_idempotent;
+    if (result.maybe_applied && !call.scope().repeatable()) return stop_reason::not_idempotent;
     if (result.nested_retried && !options_.retry_nested) return stop_reason::nested_retries;
     return progress.tries < options_.max_attempts ? stop_reason::none : stop_reason::max_attempts;
   }
@@ -110,11 +116,11 @@ class retry_rule {
                                                    : call.result.retry_after > std::chrono::seconds(60);
     if (too_long) return stop_reason::max_retry_after;
     if (start > progress.give_up_at) return stop_reason::max_elapsed;
-    return start < call.bound.deadline ? stop_reason::none : stop_reason::deadline;
+    return start < call.deadline() ? stop_reason::none : stop_reason::deadline;
   }
 
   bool draw_backoff(cursor& progress, frame& call) const {
-    const backoff_input input{progress.tries, progress.last_backoff, call.env.next_stream()};
+    const backoff_input input{progress.tries, progress.last_backoff, call.env().next_stream()};
     const std::exception_ptr error =
         exception_from([&] { progress.last_backoff = backoff_access::wait(options_.backoff, input); });
     if (error) call.replace_with(error);

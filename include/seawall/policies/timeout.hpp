@@ -26,7 +26,8 @@ class timeout_rule {
  public:
   struct scope {
     time_point deadline;
-    time_bound outer;
+    time_point outer_deadline;
+    duration outer_timeout;
     bool outer_keeps_late_values;
   };
 
@@ -34,29 +35,43 @@ class timeout_rule {
     check_positive("timeout.limit", options.limit);
   }
 
-  [[nodiscard]] SEAWALL_INLINE scope enter(frame& call) const noexcept {
-    const scope entered{after(call.env.time.now(), options_.limit), call.bound, call.keeps_late_values};
-    if (entered.deadline < call.bound.deadline) call.bound = {entered.deadline, options_.limit};
+  [[nodiscard]] SEAWALL_INLINE time_point deadline_from_now(const environment& env) const noexcept {
+    return after(env.time.now(), options_.limit);
+  }
+
+  [[nodiscard]] scope enter(frame& call, time_point deadline) const noexcept {
+    const scope entered{deadline, call.deadline(), call.timeout, call.keeps_late_values};
+    if (deadline < call.deadline()) {
+      call.scope().deadline = deadline;
+      call.timeout = options_.limit;
+    }
     call.keeps_late_values = entered.outer_keeps_late_values || options_.keep_late_value;
     return entered;
   }
 
-  /// Takes and returns whether the result is a success.
-  SEAWALL_INLINE bool leave(const scope& entered, frame& call, bool ok) const {
-    if (call.env.time.has_reached(entered.deadline)) [[unlikely]] {
-      ok = expire(call);
-    }
-    call.bound = entered.outer;
+  void leave(const scope& entered, frame& call) const {
+    if (call.env().time.has_reached(entered.deadline)) expire(call);
+    call.scope().deadline = entered.outer_deadline;
+    call.timeout = entered.outer_timeout;
     call.keeps_late_values = entered.outer_keeps_late_values;
-    return ok;
+  }
+
+  SEAWALL_INLINE bool quick_enter(quick_call& call, quick_note& note) const noexcept {
+    const time_point deadline = deadline_from_now(call.env);
+    call.deadline = smaller(call.deadline, deadline);
+    note = to_note(deadline);
+    return true;
+  }
+
+  SEAWALL_INLINE static bool quick_leave(const quick_call& call, quick_note note) noexcept {
+    return !call.env.time.has_reached(time_in(note));
   }
 
  private:
-  SEAWALL_COLD bool expire(frame& call) const {
+  SEAWALL_COLD void expire(frame& call) const {
     call.came_late(options_.keep_late_value);
     // To the policies outside, a timeout is the dependency's failure.
     if (call.result.code == errc::timed_out) call.result.charged = call.result.judged;
-    return call.result.ok();
   }
 
   timeout_options options_;

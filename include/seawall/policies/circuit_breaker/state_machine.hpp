@@ -66,6 +66,29 @@ class state_machine {
     }
   }
 
+  // A healthy call's `admit` and `complete` in pieces, for callers that keep only the state word.
+
+  /// Whether the breaker is closed and does not time calls.
+  [[nodiscard]] SEAWALL_INLINE bool admits_plainly(std::uint64_t& bits) const noexcept {
+    bits = load().bits;
+    return (state_word::mode_field::of(bits) | static_cast<std::uint64_t>(timed_)) == 0;
+  }
+
+  /// Whether a success needs no recording.
+  [[nodiscard]] SEAWALL_INLINE bool is_settled(state_word closed) const noexcept {
+    return rule_.is_settled(closed);
+  }
+
+  /// Records a call. If true, `trip` must follow.
+  [[nodiscard]] SEAWALL_INLINE bool trips_after(state_word closed, call_marks marks) noexcept {
+    return load().bits == closed.bits && rule_.record(generation(closed), marks);
+  }
+
+  template <class Report>
+  void trip(state_word closed, Report report) {
+    open(closed, time_.now(), report);
+  }
+
   /// Moves to `mode` whatever the state, in a new generation.
   template <class Report>
   void force(breaker_mode mode, Report report) {
@@ -76,7 +99,15 @@ class state_machine {
 
   /// Changes nothing. An overdue probe shows as the open state that it has led to.
   [[nodiscard]] circuit_breaker_snapshot snapshot() const noexcept {
-    const state_word state = load();
+    for (;;) {
+      const state_word state = load();
+      const circuit_breaker_snapshot seen = snapshot_of(state);
+      if (generation(state).is_current()) return seen;
+    }
+  }
+
+ private:
+  [[nodiscard]] circuit_breaker_snapshot snapshot_of(state_word state) const noexcept {
     const time_point now = time_.now();
     circuit_breaker_snapshot seen{.state = state.state()};
     if (state.mode() == breaker_mode::closed) {
@@ -97,7 +128,6 @@ class state_machine {
     return seen;
   }
 
- private:
   [[nodiscard]] SEAWALL_INLINE state_word load() const noexcept { return {state_.load()}; }
   [[nodiscard]] generation_ref generation(state_word state) const noexcept {
     return {&state_, state.generation()};
@@ -144,6 +174,7 @@ class state_machine {
   template <class Report>
   bool move(state_word from, state_word to, Report report) {
     if (!state_.compare_exchange_strong(from.bits, to.bits)) return false;
+    rule_.keep_up(generation(to));
     if (from.state() != to.state()) report(circuit_transition{from.state(), to.state()});
     return true;
   }
@@ -189,8 +220,8 @@ class state_machine {
 
   template <class Report>
   SEAWALL_NOINLINE void record(state_word closed, call_marks marks, Report report) {
-    if (load().bits == closed.bits && rule_.record(generation(closed), marks)) [[unlikely]] {
-      open(closed, time_.now(), report);
+    if (trips_after(closed, marks)) [[unlikely]] {
+      trip(closed, report);
     }
   }
 

@@ -47,7 +47,8 @@ class tally {
 
  private:
   // Starts in the generation before the first, and unsettled, as it stays under a time window.
-  alignas(64) atomic<std::uint64_t> word_{~std::uint64_t{0}};
+  alignas(64) atomic<std::uint64_t> word_{generation_field::holding(generation_field::largest) |
+                                          std::uint64_t{1} << settled_bits};
 };
 
 /// Counts failures in a row. The tally holds zero, or `unsettled` plus the failures after the first.

@@ -49,6 +49,14 @@ class time_window {
     return marks.any() || own_count <= static_cast<std::uint64_t>(min_calls);
   }
 
+  /// Hears of each new generation. The cursor keeps only a generation's low bits, so it must not fall so far
+  /// behind that they come round again.
+  void keep_up(generation_ref generation) noexcept {
+    if (generation.number % (owner_field::largest / 2 + 1) != 0) return;
+    std::uint64_t cursor = cursor_.load();
+    advance(cursor, generation, since_origin() / width_);
+  }
+
   /// With `marked_only`, calls are left at zero unless some failed or were slow: that spares other cores'
   /// rows.
   [[nodiscard]] window_counts counts(std::uint64_t generation, bool marked_only) const noexcept {

@@ -45,6 +45,11 @@ class trip_rule {
     return failure_run::record(tally_, generation, marks.any()) >= min_calls_;
   }
 
+  /// Hears of each new generation.
+  void keep_up(generation_ref generation) noexcept {
+    if (by_time_) by_time_->keep_up(generation);
+  }
+
   [[nodiscard]] window_counts counts(std::uint64_t generation, bool marked_only = false) const noexcept {
     if (by_time_) return by_time_->counts(generation, marked_only);
     if (by_count_) return by_count_->counts(generation);

@@ -1,0 +1,205 @@
+// One call's way in through a pipeline's layers and out again. The machine never blocks and never runs the
+// operation: it returns the next action, a driver carries that out, and tells it what came of it. So
+// blocking, callback and coroutine callers share every rule, and the stack does not grow with attempts or
+// layers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <new>
+#include <utility>
+
+#include "seawall/core/frame.hpp"
+#include "seawall/core/gate.hpp"
+#include "seawall/core/outcome.hpp"
+#include "seawall/core/policy.hpp"
+#include "seawall/pipeline/call_steps.hpp"
+#include "seawall/pipeline/composition.hpp"
+
+namespace seawall::detail {
+
+class call_machine;
+
+/// Where a layer sends the call.
+enum class step : std::uint8_t { inward, outward, wait };
+
+/// What the machine asks of its driver.
+enum class action : std::uint8_t { attempt, wait, finish };
+
+/// How a wait ended.
+enum class wake : std::uint8_t {
+  granted,
+  granted_late,  ///< after the limit or a cancellation, when it was too late to withdraw
+  withdrawn,
+};
+
+/// How one kind of policy takes part in a call. A call that a layer sends inward always comes back to
+/// `leave`. This base passes calls straight through.
+struct layer {
+  virtual step enter(call_machine& /*machine*/) const { return step::inward; }
+  virtual step leave(call_machine& /*machine*/) const { return step::outward; }
+
+  /// Takes on a call that entered on the quick path.
+  virtual void adopt(call_machine& /*machine*/, quick_note /*note*/) const noexcept {}
+
+  /// A wait is ending without a grant. False if one is on its way all the same.
+  virtual bool withdraw(call_machine& /*machine*/) const noexcept { return true; }
+  virtual step resume(call_machine& /*machine*/, wake /*how*/) const { return step::outward; }
+
+ protected:
+  ~layer() = default;
+};
+
+/// All that a machine knows of the types of a pipeline's policies and of a call's result.
+struct call_plan {
+  const layer* const* layers;
+  std::size_t count;
+  std::size_t cell_size;        ///< bytes for each layer to keep what it must about one call
+  std::size_t classifier_slot;  ///< or `count`
+  std::size_t first_pool;       ///< or `count`
+  verdict (*classify)(const slot* slots, const call_record& holding_a_value);
+};
+
+/// The driver's part in a wait.
+struct driver_waiter : waiter {
+  /// Readies this for one more `granted`.
+  virtual void prepare(waiting_for reason) noexcept = 0;
+
+ protected:
+  ~driver_waiter() = default;
+};
+
+/// What a machine works on. All of it must outlive the machine.
+struct machine_parts {
+  const call_plan& plan;
+  const slot* slots;
+  std::byte* cells;
+  const void* operation;  ///< an `operation_ref<R>`, for a thread pool to copy
+  std::size_t floor = 0;  ///< the layers outside this one belong to another machine
+};
+
+class call_machine : public frame {
+ public:
+  template <class R>
+  SEAWALL_INLINE call_machine(const environment& pipeline, const call_options* options, outcome<R>& out,
+                              const machine_parts& parts, driver_waiter& place) noexcept
+      : frame(pipeline, outcome_access::record(out), options),
+        parts_{parts.plan, parts.slots, parts.cells, parts.operation, parts.floor},
+        outcome_(&out),
+        place_(place),
+        depth_(parts.floor) {}
+
+  // For drivers.
+
+  /// Comes before `start` or an attempt's end, for each layer that the quick path is inside.
+  void adopt(quick_note note) noexcept {
+    here().adopt(*this, note);
+    ++depth_;
+  }
+
+  action start() { return follow(depth_ == parts_.plan.count ? step::inward : here().enter(*this)); }
+
+  /// The operation has thrown `error`, or if that is null, its value is in the outcome.
+  action attempt_ended(const std::exception_ptr& error) {
+    if (error) {
+      attempt_threw(*this, error);
+    } else if (scope().reported) {
+      end_attempt(*this, *scope().reported);
+    } else {
+      verdict judged = verdict::success();
+      const std::exception_ptr mistake = exception_from([&] { judged = classify(); });
+      mistake ? classifier_threw(*this, mistake) : end_attempt(*this, judged);
+    }
+    return go_outward();
+  }
+
+  action go_outward() { return follow(step::outward); }
+
+  [[nodiscard]] bool is_waiting() const noexcept { return waiting_; }
+  [[nodiscard]] time_point wait_limit() const noexcept { return wait_limit_; }
+  [[nodiscard]] bool withdraw() noexcept { return here().withdraw(*this); }
+
+  action resume(wake how) {
+    waiting_ = false;
+    return follow(here().resume(*this, how));
+  }
+
+  // For layers. Each member is about the layer that the call has reached.
+
+  template <class State>
+  [[nodiscard]] State& state() const noexcept {
+    return *static_cast<State*>(parts_.slots[depth_].get());
+  }
+
+  [[nodiscard]] bool has_state() const noexcept { return parts_.slots[depth_] != nullptr; }
+
+  template <class T>
+  void remember(T&& value) {
+    ::new (cell()) T(std::forward<T>(value));
+  }
+
+  template <class T>
+  [[nodiscard]] T& remembered() const noexcept {
+    return *std::launder(static_cast<T*>(cell()));
+  }
+
+  template <class R>
+  [[nodiscard]] outcome<R>& outcome_as() const noexcept {
+    return *static_cast<outcome<R>*>(outcome_);
+  }
+
+  /// Judges the value that the outcome holds. Throws what the classifier throws.
+  [[nodiscard]] verdict classify() const { return parts_.plan.classify(parts_.slots, result); }
+
+  /// What the layer hands to whoever will end its wait. Once for each wait, before `wait_until`.
+  waiter& new_place(waiting_for reason) noexcept {
+    place_.prepare(reason);
+    return place_;
+  }
+
+  [[nodiscard]] waiter& place() const noexcept { return place_; }
+
+  /// Cancellation ends the wait too.
+  step wait_until(time_point limit) noexcept {
+    waiting_ = true;
+    wait_limit_ = limit;
+    return step::wait;
+  }
+
+  [[nodiscard]] const machine_parts& parts() const noexcept { return parts_; }
+  [[nodiscard]] std::size_t depth() const noexcept { return depth_; }
+
+ private:
+  [[nodiscard]] const layer& here() const noexcept { return *parts_.plan.layers[depth_]; }
+  [[nodiscard]] void* cell() const noexcept { return parts_.cells + depth_ * parts_.plan.cell_size; }
+
+  // The call is inside the layers from the floor up to, and not including, `depth_`.
+  SEAWALL_NOINLINE action follow(step next) {
+    const std::size_t count = parts_.plan.count;
+    while (next != step::wait) {
+      if (next == step::outward) {
+        if (depth_ == parts_.floor) return action::finish;
+        --depth_;
+        next = here().leave(*this);
+      } else if (depth_ != count && ++depth_ != count) {
+        next = here().enter(*this);
+      } else if (may_start(*this)) {
+        count_attempt(*this);
+        return action::attempt;
+      } else {
+        next = step::outward;
+      }
+    }
+    return action::wait;
+  }
+
+  const machine_parts parts_;
+  void* const outcome_;
+  driver_waiter& place_;
+  std::size_t depth_;
+  time_point wait_limit_;
+  bool waiting_ = false;
+};
+
+}  // namespace seawall::detail

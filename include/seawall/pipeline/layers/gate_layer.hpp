@@ -1,0 +1,97 @@
+// The way through any gate, built in or a user's.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "seawall/core/gate.hpp"
+#include "seawall/pipeline/call_machine.hpp"
+
+namespace seawall::detail {
+
+template <gate G>
+class gate_layer : public layer {
+ public:
+  using permit = permit_of<G>;
+  using memory = permit;
+
+  step enter(call_machine& call) const override {
+    if (!may_start(call)) return step::outward;
+    std::optional<rejection> refusal;
+    const auto ask = [&] {
+      admission<permit> answer = call.state<G>().acquire(static_cast<const context&>(call));
+      answer ? call.remember(std::move(answer.permit())) : void(refusal = answer.rejection());
+    };
+    if (const std::exception_ptr error = exception_from(ask)) [[unlikely]] {
+      callers_code_threw(call, error);
+      return step::outward;
+    }
+    return refusal ? refused(call, *refusal) : step::inward;
+  }
+
+  step leave(call_machine& call) const override {
+    auto& held = call.remembered<permit>();
+    const verdict charge = call.result.ok() ? verdict::success() : call.result.charge();
+    ignoring_exceptions(
+        [&] { call.state<G>().complete(std::move(held), charge, static_cast<const context&>(call)); });
+    std::destroy_at(std::addressof(held));  // NOLINT(bugprone-use-after-move): to be destroyed all the same
+    return step::outward;
+  }
+
+  void adopt(call_machine& call, [[maybe_unused]] quick_note note) const noexcept override {
+    if constexpr (quick_rule<G>) call.remember(G::permit_for(note));
+  }
+
+ protected:
+  virtual step refused(call_machine& call, rejection why) const {
+    call.refuse(why);
+    return step::outward;
+  }
+};
+
+/// A refused call may wait for its turn.
+template <queueing_gate G>
+class queueing_layer final : public gate_layer<G> {
+ public:
+  using memory = rejection;  // while it waits; the permits of such a gate are empty
+
+  bool withdraw(call_machine& call) const noexcept override { return call.state<G>().withdraw(call.place()); }
+
+  step resume(call_machine& call, wake how) const override {
+    const rejection why = call.remembered<rejection>();
+    if (call.may_go_on()) {
+      if (how == wake::granted) {
+        call.remember(permit_of<G>{});
+        return step::inward;
+      }
+      give_back(call, how);
+      call.refuse(why);
+    } else {
+      give_back(call, how);
+    }
+    return step::outward;
+  }
+
+ private:
+  step refused(call_machine& call, rejection why) const override {
+    G& policy = call.state<G>();
+    if (policy.max_wait() == duration::zero()) return gate_layer<G>::refused(call, why);
+    call.remember(rejection(why));
+    const time_point limit = smaller(after(call.now(), policy.max_wait()), call.deadline());
+    const queueing entry = policy.enqueue(call.new_place(waiting_for::time));
+    if (entry != queueing::queued) {
+      return resume(call, entry == queueing::admitted ? wake::granted : wake::withdrawn);
+    }
+    const step next = call.wait_until(limit);
+    call.notify(event_kind::queued);
+    return next;
+  }
+
+  static void give_back(call_machine& call, wake how) noexcept {
+    if (how != wake::withdrawn) call.state<G>().complete({}, verdict::ignored(), call);
+  }
+};
+
+}  // namespace seawall::detail

@@ -1,0 +1,84 @@
+// Retry, timeout and fallback as layers. The rules are in policies/; these only give them the call.
+#pragma once
+
+#include <exception>
+#include <optional>
+
+#include "seawall/pipeline/call_machine.hpp"
+#include "seawall/policies/fallback.hpp"
+#include "seawall/policies/retry.hpp"
+#include "seawall/policies/timeout.hpp"
+
+namespace seawall::detail {
+
+struct passive_layer final : layer {
+  using memory = char;
+};
+
+struct retry_layer final : layer {
+  using memory = retry_rule::cursor;
+
+  step enter(call_machine& call) const override {
+    call.remember(memory{.give_up_at = call.state<retry_rule>().give_up_at(call.env())});
+    return step::inward;
+  }
+
+  void adopt(call_machine& call, quick_note note) const noexcept override {
+    call.remember(memory{.give_up_at = time_in(note)});
+  }
+
+  step leave(call_machine& call) const override {
+    if (call.result.ok()) return step::outward;
+    const std::optional<time_point> start = call.state<retry_rule>().plan(call.remembered<memory>(), call);
+    if (!start) return step::outward;
+    if (call.now() >= *start) return resume(call, wake::withdrawn);
+    call.new_place(waiting_for::time);
+    return call.wait_until(*start);
+  }
+
+  step resume(call_machine& call, wake /*how*/) const override {
+    return retry_rule::resume(call) ? step::inward : step::outward;
+  }
+};
+
+struct timeout_layer final : layer {
+  using memory = timeout_rule::scope;
+
+  step enter(call_machine& call) const override {
+    adopt(call, to_note(call.state<timeout_rule>().deadline_from_now(call.env())));
+    return step::inward;
+  }
+
+  void adopt(call_machine& call, quick_note note) const noexcept override {
+    call.remember(call.state<timeout_rule>().enter(call, time_in(note)));
+  }
+
+  step leave(call_machine& call) const override {
+    call.state<timeout_rule>().leave(call.remembered<memory>(), call);
+    return step::outward;
+  }
+};
+
+/// A substitute is judged like any value. If it fails too, the dependency is no more to blame than it was.
+SEAWALL_COLD void judge_substitute(call_machine& call) {
+  call_record& record = call.result;
+  const verdict_kind charged = record.charged;
+  if (const std::exception_ptr mistake = exception_from([&] { record.judge(call.classify()); })) {
+    return callers_code_threw(call, mistake);
+  }
+  if (!record.ok()) record.charged = charged;
+}
+
+template <class F, class R>
+struct fallback_layer final : layer {
+  using memory = char;
+
+  step leave(call_machine& call) const override {
+    if (!call.result.ok() && call.state<fallback_rule<F>>().answer(call, call.outcome_as<R>())) {
+      judge_substitute(call);
+    }
+    return step::outward;
+  }
+};
+
+}  // namespace seawall::detail

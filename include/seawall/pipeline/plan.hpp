@@ -1,0 +1,111 @@
+// From the types of a pipeline's policies and a call's result to the table that a call machine follows.
+// A new kind of policy that is no gate names its layer here.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <initializer_list>
+#include <type_traits>
+
+#include "seawall/pipeline/call_machine.hpp"
+#include "seawall/pipeline/layers/gate_layer.hpp"
+#include "seawall/pipeline/layers/pool_layer.hpp"
+#include "seawall/pipeline/layers/rule_layers.hpp"
+#include "seawall/policies/classifier.hpp"
+
+namespace seawall::detail {
+
+template <class State, class R>
+struct layer_for : std::type_identity<gate_layer<State>> {};
+
+template <queueing_gate G, class R>
+struct layer_for<G, R> : std::type_identity<queueing_layer<G>> {};
+
+template <class R>
+struct layer_for<retry_rule, R> : std::type_identity<retry_layer> {};
+
+template <class R>
+struct layer_for<timeout_rule, R> : std::type_identity<timeout_layer> {};
+
+template <class R>
+struct layer_for<pool_rule, R> : std::type_identity<pool_layer<R>> {};
+
+template <class F, class R>
+struct layer_for<fallback_rule<F>, R> : std::type_identity<fallback_layer<F, R>> {};
+
+template <class F, class R>
+struct layer_for<classifier_rule<F>, R> : std::type_identity<passive_layer> {};
+
+template <class Layer>
+inline constexpr Layer layer_instance{};
+
+/// `type` is the pipeline's classifier, and `index` its slot. The last one listed counts.
+template <class Found, std::size_t Index, std::size_t Next, class... States>
+struct find_classifier {
+  using type = Found;
+  static constexpr std::size_t index = Index;
+};
+
+template <class Found, std::size_t Index, std::size_t Next, class Other, class... Rest>
+struct find_classifier<Found, Index, Next, Other, Rest...>
+    : find_classifier<Found, Index, Next + 1, Rest...> {};
+
+template <class Found, std::size_t Index, std::size_t Next, class F, class... Rest>
+struct find_classifier<Found, Index, Next, classifier_rule<F>, Rest...>
+    : find_classifier<classifier_rule<F>, Next, Next + 1, Rest...> {};
+
+template <class... States>
+using classifier_of = find_classifier<default_classifier, sizeof...(States), 0, States...>;
+
+template <class... States>
+inline constexpr bool has_pool = (std::is_same_v<States, pool_rule> || ...);
+
+/// The number of flags if none is set.
+constexpr std::size_t first_set(std::initializer_list<bool> flags) noexcept {
+  std::size_t index = 0;
+  while (index < flags.size() && !flags.begin()[index]) ++index;
+  return index;
+}
+
+constexpr std::size_t cell_size_for(std::initializer_list<std::size_t> sizes) noexcept {
+  constexpr std::size_t unit = alignof(std::max_align_t);
+  std::size_t largest = 1;
+  for (const std::size_t size : sizes) largest = larger(largest, size);
+  return (largest + unit - 1) / unit * unit;
+}
+
+template <class R, class... States>
+struct planner {
+  using classifier = classifier_of<States...>;
+
+  /// `state_at(index)` gives a slot's state. Throws what the classifier throws.
+  template <class StateAt>
+  SEAWALL_INLINE static verdict judge([[maybe_unused]] const value_box<R>& box,
+                                      [[maybe_unused]] StateAt state_at) {
+    if constexpr (std::is_void_v<R>) {
+      return verdict::success();
+    } else if constexpr (std::is_same_v<typename classifier::type, default_classifier>) {
+      return default_verdict(box.get());
+    } else {
+      return static_cast<const typename classifier::type*>(state_at(classifier::index))->classify(box.get());
+    }
+  }
+
+  static verdict classify(const slot* slots, const call_record& record) {
+    return judge(*static_cast<const typed_record<R>&>(record).box,
+                 [&](std::size_t index) { return slots[index].get(); });
+  }
+
+  static constexpr std::array<const layer*, sizeof...(States) + 1> layers{
+      &layer_instance<typename layer_for<States, R>::type>...};
+
+  static constexpr call_plan plan{
+      .layers = layers.data(),
+      .count = sizeof...(States),
+      .cell_size = cell_size_for({sizeof(typename layer_for<States, R>::type::memory)...}),
+      .classifier_slot = classifier::index,
+      .first_pool = first_set({std::is_same_v<States, pool_rule>...}),
+      .classify = &classify};
+};
+
+}  // namespace seawall::detail
