@@ -24,8 +24,7 @@ class count_window {
       : head_(head),
         size_(static_cast<std::uint64_t>(size)),
         // Spare blocks, so that opening a block never erases one that the window still reaches.
-        ring_bits_(static_cast<unsigned>(std::bit_width(size_ / block_calls + 2))),
-        ring_mask_((std::uint64_t{1} << ring_bits_) - 1),
+        ring_mask_(std::bit_ceil(size_ / block_calls + 3) - 1),
         ring_(std::make_unique<block[]>(static_cast<std::size_t>(ring_mask_ + 1))) {}
 
   /// Returns whether this call could have tripped the rule. A success can only by being the `min_calls`th.
@@ -76,9 +75,10 @@ class count_window {
     atomic<std::uint64_t> word{0};
   };
 
-  // Six bits of the ring's round are plenty: a block is erased when each round opens it.
-  [[nodiscard]] std::uint64_t tag(std::uint64_t generation, std::uint64_t position) const noexcept {
-    return generation << 6U | ((position % lap / block_calls >> ring_bits_) & 63U);
+  // Generation and block do not both fit. An odd multiplier keeps all generations of one block apart, and
+  // puts the tags of nearby generations far from each other.
+  static std::uint64_t tag(std::uint64_t generation, std::uint64_t position) noexcept {
+    return (generation * 0x9e3779b1U + position % lap / block_calls) & tag_field::largest;
   }
 
   [[nodiscard]] atomic<std::uint64_t>& block_at(std::uint64_t position) const noexcept {
@@ -107,7 +107,6 @@ class count_window {
 
   tally& head_;
   std::uint64_t size_;
-  unsigned ring_bits_;
   std::uint64_t ring_mask_;
   std::unique_ptr<block[]> ring_;
 };
