@@ -1,0 +1,87 @@
+// Which of the library's answers the scenarios have drawn from it, so that a generator that has gone soft
+// is noticed.
+#pragma once
+
+#include <cstddef>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+
+#include "simulation/trace.hpp"
+
+namespace simulation {
+
+class coverage {
+ public:
+  void add(const trace& seen) {
+    bool waiting = false;
+    for (const entry& next : seen) {
+      if (const auto* ended = std::get_if<call_ended>(&next.what)) {
+        const result_seen& result = ended->outcome.result;
+        if (result.code) codes_.insert(*result.code);
+        verdicts_.insert(result.judged);
+        reasons_.insert(result.why_stopped);
+      } else if (const auto* moved = std::get_if<transition_heard>(&next.what)) {
+        transitions_.emplace(moved->transition.from, moved->transition.to);
+      } else if (const auto* heard = std::get_if<event_heard>(&next.what)) {
+        events_.insert(heard->kind);
+        if (waiting) waits_ended_by_.insert(heard->result.code.value_or(errc{}));
+        waiting = heard->kind == event_kind::queued;
+      } else if (std::holds_alternative<attempt_began>(next.what) && std::exchange(waiting, false)) {
+        served_from_queue_ = true;
+      }
+    }
+  }
+
+  /// The names of what was never seen.
+  [[nodiscard]] std::string gaps() const {
+    std::string names = missing(codes_, errc::circuit_open) + missing(verdicts_, verdict_kind::success) +
+                        missing(events_, event_kind::attempt_failed);
+    std::set<stop_reason> reasons = reasons_;
+    if (!can_throw) reasons.insert(stop_reason::backoff_threw);
+    names += missing(reasons, stop_reason::none);
+
+    using enum circuit_state;
+    for (const auto& [from, to] : {std::pair{closed, open},
+                                   {open, half_open},
+                                   {half_open, open},
+                                   {half_open, closed},
+                                   {open, closed}}) {
+      if (!transitions_.contains({from, to})) names.append(name(from)).append("to ").append(name(to));
+    }
+    for (const errc code : {errc::bulkhead_full, errc::timed_out, errc::cancelled}) {
+      if (!waits_ended_by_.contains(code)) names.append("queued and ").append(name(code));
+    }
+    if (!served_from_queue_) names += "queued and served";
+    return names;
+  }
+
+ private:
+  template <class Enum>
+  static std::string name(Enum value) {
+    return std::string(seawall::to_string(value)) + ' ';
+  }
+
+  /// Goes through every enumerator that has a name, so that a new one must be reached too.
+  template <class Enum>
+  static std::string missing(const std::set<Enum>& seen, Enum first) {
+    std::string names;
+    for (Enum value = first; seawall::to_string(value) != "unknown";
+         value = static_cast<Enum>(static_cast<int>(value) + 1)) {
+      if (!seen.contains(value)) names += name(value);
+    }
+    return names;
+  }
+
+  std::set<errc> codes_;
+  std::set<verdict_kind> verdicts_;
+  std::set<stop_reason> reasons_;
+  std::set<event_kind> events_;
+  std::set<std::pair<circuit_state, circuit_state>> transitions_;
+  std::set<errc> waits_ended_by_;
+  bool served_from_queue_ = false;
+};
+
+}  // namespace simulation
