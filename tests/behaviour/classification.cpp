@@ -104,6 +104,15 @@ TEST_P(classification, a_thrown_rejection_is_local_unless_it_timed_out) {
     EXPECT_EQ(breaker.snapshot().calls, code == errc::timed_out ? 3 : 0);
   }
 }
+
+TEST_P(classification, a_thrown_rejection_stays_local_under_classify_exception) {
+  const circuit_breaker breaker({}, clock);
+  const auto settings =
+      builder().classify_exception([](const std::exception&) { return verdict::transient(); });
+  const step rejected{{}, std::make_exception_ptr(rejected_error({errc::circuit_open}))};
+  EXPECT_EQ(try_call(settings.retry().with(breaker).build(), rejected).attempts(), 1);
+  EXPECT_EQ(breaker.snapshot().calls, 0);
+}
 #endif
 
 }  // namespace

@@ -99,6 +99,13 @@ TEST_P(fallbacks, what_one_throws_goes_to_the_next_or_to_the_caller) {
   EXPECT_FALSE(result.ok());
   EXPECT_TRUE(result.from_fallback());
 }
+
+TEST_P(fallbacks, an_exception_from_elsewhere_is_not_put_down_to_the_fallback) {
+  const retry_options broken{.backoff = [](int) -> duration { throw std::logic_error("bug"); }};
+  const auto result = try_call(builder().retry(broken).fallback(echo(verdict::transient())).build(), fails());
+  EXPECT_EQ(ending(result), "threw bug");
+  EXPECT_FALSE(result.from_fallback());
+}
 #endif
 
 }  // namespace

@@ -139,5 +139,15 @@ TEST_P(retry_safety, a_childs_timeout_is_a_transient_failure) {
   EXPECT_EQ(parents.state(), circuit_state::open);
 }
 
+TEST_P(retry_safety, a_late_success_is_not_retried_after_a_child_has_retried_in_vain) {
+  const script carries_on = [&](context& ctx) {
+    EXPECT_FALSE(try_call(thrice, fails(), {.parent = &ctx}).ok());
+    return succeeds().after(5s);
+  };
+  const auto policies = builder().retry().timeout(3s).build();
+  EXPECT_EQ(try_call(policies, carries_on).why_stopped(), stop_reason::nested_retries);
+  EXPECT_EQ(try_call(policies, carries_on, call_options()).why_stopped(), stop_reason::nested_retries);
+}
+
 }  // namespace
 }  // namespace seawall::test

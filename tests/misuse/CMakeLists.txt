@@ -20,5 +20,6 @@ endfunction()
 expect_error("the fallback cannot stand in for this call's result"
              FALLBACK_VALUE FALLBACK_RESULT FALLBACK_PARAMETER FALLBACK_DANGLES FALLBACK_ERASED)
 expect_error("the classifier cannot take this call's result" CLASSIFIER_PARAMETER CLASSIFIER_VOID CLASSIFIER_RESULT)
+expect_error("the operation's result must be movable" IMMOVABLE_RESULT IMMOVABLE_RESULT_CALLED)
 expect_error("a thread pool runs a copy of the operation" MOVE_ONLY_OPERATION)
 expect_error("submit needs a thread pool in the pipeline" SUBMIT_WITHOUT_POOL)

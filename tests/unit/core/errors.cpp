@@ -21,7 +21,7 @@ TEST(error_codes, each_is_a_named_error_in_seawalls_category) {
 }
 
 TEST(error_codes, a_value_that_is_no_code_has_no_codes_name) {
-  for (const int value : {0, -1, 100}) EXPECT_EQ(error_category().message(value), "unknown") << value;
+  for (const int value : {0, -1, 100, 257}) EXPECT_EQ(error_category().message(value), "unknown") << value;
 }
 
 TEST(error_codes, only_timeouts_and_cancellation_match_standard_conditions) {

@@ -105,6 +105,7 @@ TEST(bad_options, that_are_null_or_too_long) {
   expect_bad([&] { static_cast<void>(circuit_breaker({}, nullptr)); }, "circuit_breaker.clock" + null);
   expect_bad([&] { static_cast<void>(plan.classify(judge())); }, "classify" + null);
   expect_bad([&] { static_cast<void>(plan.fallback(std::function<int()>())); }, "fallback" + null);
+  expect_bad([&] { static_cast<void>(plan.fallback(substitute())); }, "fallback" + null);
   expect_bad([&] { static_cast<void>(plan.on_event(std::function<void(const event&)>())); },
              "a callback" + null);
   expect_bad([] { static_cast<void>(pipeline_builder(std::string(257, 'a'))); },
