@@ -6,6 +6,8 @@ include(${CMAKE_CURRENT_LIST_DIR}/seawall-targets.cmake)
 
 # For each adapter, the arguments that find its library.
 set(seawall_fmt_needs fmt 9)
+set(seawall_asio_needs Threads)  # standalone Asio has no CMake package
+set(seawall_boost_asio_needs Boost 1.81)
 
 foreach(seawall_component IN LISTS seawall_FIND_COMPONENTS)
   set(seawall_${seawall_component}_FOUND FALSE)

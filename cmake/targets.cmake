@@ -23,3 +23,12 @@ function(seawall_add_adapter name)
 endfunction()
 
 seawall_add_adapter(fmt fmt::fmt)
+
+# Standalone Asio has no CMake package: its headers must be on the include path, or come from a target of the
+# user's. Version 1.22 does not know that clang 14 has standard coroutines.
+seawall_add_adapter(asio)
+target_compile_definitions(seawall_asio INTERFACE
+                           "$<$<CXX_COMPILER_ID:Clang>:ASIO_HAS_CO_AWAIT=1;ASIO_HAS_STD_COROUTINE=1>")
+
+seawall_add_adapter(boost_asio Boost::headers)
+target_compile_definitions(seawall_boost_asio INTERFACE SEAWALL_BOOST_ASIO)

@@ -11,7 +11,7 @@ function(seawall_add_test name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
-foreach(suite IN ITEMS behaviour unit misuse simulation stress model docs package async)
+foreach(suite IN ITEMS behaviour unit misuse simulation stress model docs package async asio)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt)
     add_subdirectory(${suite})
   endif()

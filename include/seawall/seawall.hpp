@@ -5,5 +5,7 @@
 #pragma once
 
 #include "seawall/pipeline/any_pipeline.hpp"
+#include "seawall/pipeline/async/awaitable.hpp"
+#include "seawall/pipeline/async/callback.hpp"
 #include "seawall/pipeline/builder.hpp"
 #include "seawall/version.hpp"

@@ -15,6 +15,7 @@
 
 #include "seawall/core/clock.hpp"
 #include "seawall/core/parker.hpp"
+#include "seawall/core/scheduler.hpp"
 #include "seawall/core/timer_queue.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/check.hpp"
@@ -25,7 +26,10 @@ namespace seawall {
 
 /// Starts at zero, and moves only when told to. Timers fire in order, on the thread that moves it, and each
 /// sees its own due time. Thread-safe.
-class manual_clock final : public clock {
+///
+/// It is also the scheduler of async calls on its pipelines. Their waits never jump: they go on, as after a
+/// cancellation or when a permit comes, inside the next `advance` or `step`.
+class manual_clock final : public clock, public scheduler {
  public:
   enum class mode {
     /// A backoff, a queue wait or `sleep_for` moves the clock to its end, so a test needs no second thread.
@@ -51,6 +55,9 @@ class manual_clock final : public clock {
     while (step_towards(target)) {
     }
   }
+
+  /// Fires the earliest timer, moving to its time. False if there is none.
+  bool step() { return step_towards(detail::never); }
 
   /// Waits as a policy would. For a fake dependency that takes time.
   void sleep_for(any_duration length) {
@@ -85,6 +92,12 @@ class manual_clock final : public clock {
 
   /// Timers that are set and have not fired, those of waits included.
   [[nodiscard]] std::size_t pending_timers() const noexcept { return timers_.size(); }
+
+  void post(task work) override { detail::queued_task::post(timers_, now(), std::move(work)); }
+
+  [[nodiscard]] std::unique_ptr<scheduler::timer> set_timer(duration delay, task work) override {
+    return std::make_unique<detail::queued_task>(timers_, detail::after(now(), delay), std::move(work));
+  }
 
  private:
   struct scheduled_action final : detail::list_node, detail::timer {

@@ -22,4 +22,4 @@ target_link_libraries(doc_samples PRIVATE seawall_test_support seawall::fmt)
 set_target_properties(doc_samples PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 # A source's options come after the target's, so these override the project's warnings.
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/samples.cpp PROPERTIES COMPILE_OPTIONS
-  "$<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-Wno-shadow;-Wno-unused-variable;-Wno-unused-but-set-variable>")
+  "$<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-Wno-shadow;-Wno-unused-variable;-Wno-unused-but-set-variable>;$<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>")

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <chrono>
+#include <coroutine>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -43,11 +45,44 @@ struct quote_cache {
   quote last(std::string_view symbol);
 };
 
+template <class T>
+struct task {
+  struct promise_type {
+    task get_return_object();
+    std::suspend_always initial_suspend();
+    std::suspend_always final_suspend() noexcept;
+    void return_void();
+    void unhandled_exception();
+  };
+
+  [[nodiscard]] bool await_ready() const;
+  void await_suspend(std::coroutine_handle<> caller);
+  T await_resume();
+};
+
+struct remote_client {
+  struct request {
+    void cancel();
+  };
+
+  std::shared_ptr<request> get(std::string_view symbol, std::chrono::nanoseconds timeout,
+                               std::function<void(quote)> done);
+  task<quote> get(std::string_view symbol, std::stop_token stop);
+};
+
+struct event_loop {
+  void post(std::function<void()> work);
+  int add_timer(std::chrono::nanoseconds delay, std::function<void()> work);
+  void remove_timer(int id);
+};
+
 void show(const quote& latest);
 void log_line(std::string_view text);
 std::string resolve(const std::string& host);
 
 extern quote_client client;
+extern remote_client remote;
+extern event_loop loop;
 extern http_client http;
 extern quote_cache cache;
 extern const seawall::pipeline<seawall::retry, seawall::timeout> quotes;

@@ -25,9 +25,9 @@ struct result_traits {
 
 namespace detail {
 
-/// A call made inside an attempt was rejected. Unless it timed out, the dependency was not to blame.
+/// A call made inside an attempt was rejected. If that was local, the dependency was not to blame.
 constexpr verdict nested_rejection(rejection why) noexcept {
-  return verdict_access::make(verdict_kind::transient, why.retry_after, why.code != errc::timed_out);
+  return verdict_access::make(verdict_kind::transient, why.retry_after, is_local(why.code));
 }
 
 /// The verdict on what an operation threw, if that is a nested call's rejection.

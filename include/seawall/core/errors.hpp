@@ -22,6 +22,7 @@ enum class errc : std::uint8_t {
   cancelled,
   shut_down,  ///< the thread pool takes no more work
   refused,    ///< for a user's own gate, where no other code fits
+  dropped,    ///< an async operation let go of its completion without calling it
 };
 
 [[nodiscard]] constexpr std::string_view to_string(errc code) noexcept {
@@ -33,11 +34,17 @@ enum class errc : std::uint8_t {
     case errc::cancelled: return "cancelled";
     case errc::shut_down: return "shut_down";
     case errc::refused: return "refused";
+    case errc::dropped: return "dropped";
   }
   return "unknown";
 }
 
 namespace detail {
+
+/// Whether the call ended on this side, so that the code says nothing about the dependency.
+constexpr bool is_local(errc code) noexcept {
+  return code != errc::timed_out && code != errc::dropped;
+}
 
 class errc_category final : public std::error_category {
  public:

@@ -76,7 +76,7 @@ struct frame : context {
 
   /// A result has come after a deadline. A rejection stands, and so does a value that must not be hidden.
   SEAWALL_COLD void came_late(bool keep_value) {
-    if (result.is_rejection() && result.code != errc::timed_out) return;
+    if (result.is_rejection() && is_local(result.code)) return;
     if (result.has_value && (keep_value || !idempotent())) return;
     time_out();
   }

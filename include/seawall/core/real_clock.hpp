@@ -29,6 +29,10 @@ class timer_thread : pinned {
   /// False in a forked child, which has this object but not its thread.
   [[nodiscard]] bool is_ours() const noexcept { return process_ == process_id(); }
 
+  [[nodiscard]] bool is_this_thread() const noexcept {
+    return thread_.get_id() == std::this_thread::get_id();
+  }
+
  private:
   void run() {
     while (queue_.await_due()) {
@@ -50,7 +54,8 @@ class steady_clock_source final : public clock {
 
   ~steady_clock_source() override {
     timer_thread* running = thread_.load();
-    if (running != nullptr && running->is_ours()) delete running;
+    // At exit, the last async call may end on the timer thread, which cannot join itself.
+    if (running != nullptr && running->is_ours() && !running->is_this_thread()) delete running;
   }
 
   [[nodiscard]] time_point now() const noexcept override { return std::chrono::steady_clock::now(); }

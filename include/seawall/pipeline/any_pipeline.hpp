@@ -45,13 +45,15 @@ class any_pipeline {
     return run(callable, &options);
   }
 
-  [[nodiscard]] std::string_view name() const noexcept { return erased_->name(); }
+  [[nodiscard]] std::string_view name() const noexcept { return erased_->planned().shared->env->name; }
 
  private:
+  friend detail::pipeline_access;
+
   struct interface_base : detail::pinned {
     virtual ~interface_base() = default;
     virtual outcome<R> run(detail::operation_ref<R> callable, const call_options* options) const = 0;
-    [[nodiscard]] virtual std::string_view name() const noexcept = 0;
+    [[nodiscard]] virtual detail::planned_pipeline planned() const noexcept = 0;
   };
 
   template <class Pipeline>
@@ -62,7 +64,9 @@ class any_pipeline {
       return detail::pipeline_access::run(policies, callable, options);
     }
 
-    [[nodiscard]] std::string_view name() const noexcept override { return policies.name(); }
+    [[nodiscard]] detail::planned_pipeline planned() const noexcept override {
+      return detail::pipeline_access::planned<R>(policies);
+    }
 
     Pipeline policies;
   };

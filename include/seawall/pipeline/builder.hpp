@@ -115,6 +115,14 @@ class [[nodiscard]] pipeline_builder {
     return next;
   }
 
+  /// Where async calls run after their start, unless their options name another.
+  pipeline_builder scheduler(const std::shared_ptr<seawall::scheduler>& loop) const {
+    detail::check_not_null("scheduler", loop != nullptr);
+    pipeline_builder next = *this;
+    next.plan_.settings.scheduler = loop;
+    return next;
+  }
+
   /// Makes jitter repeat exactly, on every platform. For tests: seeded clients would retry in step.
   pipeline_builder seed(std::uint64_t value) const {
     pipeline_builder next = *this;

@@ -7,7 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <new>
+#include <optional>
 #include <utility>
 
 #include "seawall/core/frame.hpp"
@@ -61,6 +63,12 @@ struct call_plan {
   verdict (*classify)(const slot* slots, const call_record& holding_a_value);
 };
 
+/// A pipeline for one result type, with all types erased.
+struct planned_pipeline {
+  std::shared_ptr<const composition> shared;
+  const call_plan* plan;
+};
+
 /// The driver's part in a wait.
 struct driver_waiter : waiter {
   /// Readies this for one more `granted`.
@@ -111,6 +119,13 @@ class call_machine : public frame {
       const std::exception_ptr mistake = exception_from([&] { judged = classify(); });
       mistake ? classifier_threw(*this, mistake) : end_attempt(*this, judged);
     }
+    return go_outward();
+  }
+
+  /// The operation will never say how it ended.
+  action attempt_dropped() {
+    const std::optional<verdict> reported = scope().reported;
+    end_attempt(*this, reported && !reported->is_success() ? *reported : verdict::transient(), errc::dropped);
     return go_outward();
   }
 

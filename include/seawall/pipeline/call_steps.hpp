@@ -26,13 +26,14 @@ inline void count_attempt(frame& call) noexcept {
   call.scope().attempt.store(++call.result.attempts, relaxed);
 }
 
-SEAWALL_NOINLINE void end_attempt(frame& call, verdict judged) {
+SEAWALL_NOINLINE void end_attempt(frame& call, verdict judged, errc code = {}) {
   call_record& result = call.result;
   call_scope& scope = call.scope();
   scope.release_resources();
   scope.reported.reset();
   if (result.has_value && result.exception) result.exception = nullptr;  // an earlier attempt's
   result.judge(judged);
+  result.code = code;
   result.maybe_applied = result.maybe_applied || judged.kind() != verdict_kind::not_sent;
   result.nested_retried = scope.child_retried.load(relaxed);
 

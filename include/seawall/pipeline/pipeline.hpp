@@ -109,6 +109,16 @@ struct pipeline_access {
     return built;
   }
 
+  template <class R, class... Policies>
+  static planned_pipeline planned(const pipeline<Policies...>& policies) noexcept {
+    return {policies.body_.shared, &planner<R, state_of<Policies>...>::plan};
+  }
+
+  template <class R, class Erased>
+  static planned_pipeline planned(const Erased& policies) noexcept {
+    return policies.erased_->planned();
+  }
+
   template <class R, class Pipeline>
   SEAWALL_INLINE static outcome<R> run(const Pipeline& policies, operation_ref<R> callable,
                                        const call_options* options) {

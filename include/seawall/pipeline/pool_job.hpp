@@ -15,11 +15,12 @@ namespace seawall::detail {
 
 /// The slots that a job uses. Its own pool stays the pipeline's alone, so that dropping the pipeline shuts
 /// it down; the pool's layer passes a call through when its slot is empty.
-SEAWALL_COLD composition share_for_job(const environment& env, const machine_parts& parts, std::size_t pool) {
+SEAWALL_COLD composition share_for_job(const environment& env, const machine_parts& parts,
+                                       std::size_t pool_slot) {
   composition shared{env.shared_from_this(), std::vector<slot>(parts.plan.count)};
   for (std::size_t index = 0; index < parts.plan.count; ++index) {
     const bool used = index >= parts.floor || index == parts.plan.classifier_slot;
-    if (used && index != pool) shared.slots[index] = parts.slots[index];
+    if (used && index != pool_slot) shared.slots[index] = parts.slots[index];
   }
   return shared;
 }
@@ -27,10 +28,10 @@ SEAWALL_COLD composition share_for_job(const environment& env, const machine_par
 template <class R>
 class pool_job : public pool_task {
  public:
-  /// Runs the layers from `parts.floor` inwards, but for the one at `pool`.
-  pool_job(call_scope& origin, const machine_parts& parts, std::size_t pool,
+  /// Runs the layers from `parts.floor` inwards, but for the one at `pool_slot`.
+  pool_job(call_scope& origin, const machine_parts& parts, std::size_t pool_slot,
            shared_function<R(context&)> work)
-      : shared_(share_for_job(origin.env, parts, pool)),
+      : shared_(share_for_job(origin.env, parts, pool_slot)),
         inherited_(origin),
         cells_(parts.plan),
         work_(std::move(work)),

@@ -1,0 +1,98 @@
+// Where async calls go on after they have had to wait. Implement this to keep them on your own event loop.
+// Without one, they go on in the clock's timer thread, or in the thread that completes an attempt.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "seawall/core/time.hpp"
+#include "seawall/core/timer_queue.hpp"
+#include "seawall/detail/list.hpp"
+
+namespace seawall {
+namespace detail {
+
+class async_driver;
+
+class resumable : pinned {
+ public:
+  virtual void run(unsigned events) = 0;
+  virtual void abandon() noexcept = 0;
+
+ protected:
+  ~resumable() = default;
+};
+
+}  // namespace detail
+
+class scheduler : detail::pinned {
+ public:
+  /// The next step of an async call. Copyable. Running it late, early or more than once does no harm.
+  class task {
+   public:
+    /// The call may end inside, and destroy its timer and any task held there.
+    void operator()() const { std::shared_ptr(call_)->run(events_); }
+
+    /// In place of running it, when the loop shuts down: cancels the call, and never tells its caller.
+    /// The call does not use the scheduler again.
+    void abandon() const noexcept { std::shared_ptr(call_)->abandon(); }
+
+   private:
+    friend detail::async_driver;
+
+    task(std::shared_ptr<detail::resumable> call, unsigned events) noexcept
+        : call_(std::move(call)), events_(events) {}
+
+    std::shared_ptr<detail::resumable> call_;
+    unsigned events_;
+  };
+
+  /// Destroying it cancels the timer, if that has not fired.
+  class timer : detail::pinned {
+   public:
+    virtual ~timer() = default;
+  };
+
+  virtual ~scheduler() = default;
+
+  /// Runs `work` soon, and not inside this function. Called from any thread.
+  virtual void post(task work) = 0;
+
+  /// Runs `work` after `delay`, which is a day at most, and not inside this function. Timers are set and
+  /// destroyed only inside a task, or inside the function that starts the call.
+  [[nodiscard]] virtual std::unique_ptr<timer> set_timer(duration delay, task work) = 0;
+};
+
+namespace detail {
+
+/// A task on a clock's own timers.
+class queued_task final : public scheduler::timer, detail::timer {
+ public:
+  queued_task(timer_queue& queue, time_point due, scheduler::task work, bool owns_itself = false)
+      : queue_(queue), work_(std::move(work)), owns_itself_(owns_itself) {
+    queue.set(*this, due);
+  }
+
+  queued_task(const queued_task&) = delete;
+  queued_task& operator=(const queued_task&) = delete;
+
+  ~queued_task() override { queue_.cancel(*this); }
+
+  static void post(timer_queue& queue, time_point now, scheduler::task work) {
+    new queued_task(queue, now, std::move(work), true);
+  }
+
+ private:
+  void fire() noexcept override {
+    const scheduler::task work = std::move(work_);
+    if (owns_itself_) delete this;
+    work();
+  }
+
+  timer_queue& queue_;
+  scheduler::task work_;
+  const bool owns_itself_;
+};
+
+}  // namespace detail
+}  // namespace seawall

@@ -1,0 +1,251 @@
+// Drives a call machine without blocking: attempts complete later, and waits are timers.
+//
+// Whatever happens to a call (its attempt ends, a permit comes, a timer fires, its caller cancels) sets a bit
+// in one word. The thread that also sets `running` drives the call until no bit is left, and any other leaves
+// its news to that one. So a call takes no lock, and what completes inline is handled by a loop, not by
+// recursion. A call owns itself from its start to its end.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <utility>
+
+#include "seawall/core/scheduler.hpp"
+#include "seawall/detail/atomic.hpp"
+#include "seawall/pipeline/call_machine.hpp"
+#include "seawall/pipeline/owned_call.hpp"
+
+namespace seawall::detail {
+
+class async_driver : public resumable, public std::enable_shared_from_this<async_driver>, driver_waiter {
+ public:
+  /// Returns whether the call has ended already, in which case `conclude` is left to the caller.
+  [[nodiscard]] bool start() noexcept {
+    self_ = shared_from_this();
+    due_ = begin();
+    return drive();
+  }
+
+  /// Drives the call on this thread, unless another is doing so. The caller holds the call.
+  void run(unsigned events) final {
+    if ((events & for_scheduler) != 0) return signal(timer_fired);
+    if ((events_.fetch_or(events | running) & running) != 0) return;
+    if (drive()) conclude(!abandoned_.load());
+  }
+
+  /// From any thread.
+  void cancel() noexcept {
+    call.scope().called_off.store(true);
+    signal(look_again);
+  }
+
+  /// Cancels the call here and now. Its caller is gone, and perhaps its scheduler.
+  void abandon() noexcept override {
+    call.scope().called_off.store(true);
+    abandoned_.store(true);
+    run(look_again);
+  }
+
+  /// Once for each attempt, when its result has been set. From any thread that holds the call.
+  void attempt_completed() noexcept { scheduler_ == nullptr ? run(completed) : signal(completed); }
+
+  // The result of an attempt that gave no value. Null means that it was dropped.
+  void set_error(std::exception_ptr error) noexcept { error_ = std::move(error); }
+
+  [[nodiscard]] bool is_abandoned() const noexcept { return abandoned_.load(); }
+
+ protected:
+  enum : unsigned {
+    completed = 1,
+    permitted = 2,
+    timer_fired = 4,
+    look_again = 8,
+    posted = 16,
+    running = 32,
+    for_scheduler = 64,  // a timer on a manual clock has fired, and the call must go on elsewhere
+  };
+
+  template <class R>
+  async_driver(planned_pipeline target, const call_options& options, outcome<R>& result,
+               const void* operation)
+      : shared_(std::move(target.shared)),
+        inherited_(scope_of(plain_context(*shared_->env, &options))),
+        cells_(*target.plan),
+        call(*shared_->env, inherited_.options(), result,
+             {*target.plan, shared_->slots.data(), cells_.data(), operation}, *this),
+        own_scheduler_(options.scheduler),
+        scheduler_(options.scheduler ? options.scheduler.get() : shared_->env->scheduler.get()) {
+    call.scope().is_async = true;
+    if (options.parent != nullptr) parents_flag_ = scope_of(*options.parent).children().retried;
+  }
+
+  ~async_driver() = default;
+
+  virtual action begin() noexcept = 0;
+
+  /// Starts the operation, which leads to one `attempt_completed`, perhaps inside.
+  virtual void start_attempt() noexcept = 0;
+
+  /// At most once for each attempt, before its stop token fires.
+  virtual void interrupt_attempt() noexcept {}
+
+  /// Lets go of the operation, and hands over the outcome if `deliver` says so.
+  virtual void conclude(bool deliver) = 0;
+
+  void use_scheduler(scheduler& loop) noexcept { scheduler_ = &loop; }
+
+ private:
+  enum class phase : std::uint8_t { acting, attempting, interrupted, awaiting_grant };
+
+  struct on_stop {
+    async_driver* driver;
+    void operator()() const noexcept { driver->signal(look_again); }
+  };
+
+  void prepare(waiting_for reason) noexcept override { awaits_work_ = reason == waiting_for::work; }
+
+  // A permit comes from inside another call, which must not be made to run this one.
+  void granted() noexcept override {
+    awaits_work_&& scheduler_ == nullptr ? shared_from_this()->run(permitted) : signal(permitted);
+  }
+
+  /// Has the scheduler drive the call.
+  void signal(unsigned events) noexcept {
+    // News for a call that is being driven needs no task.
+    unsigned seen = events_.load();
+    while ((seen & running) != 0) {
+      if (events_.compare_exchange_weak(seen, seen | events)) return;
+    }
+    const scheduler::task next_step(shared_from_this(), 0);
+    if ((events_.fetch_or(events | posted) & (running | posted)) != 0) return;
+    const auto post = [&] {
+      if (scheduler_ != nullptr) return scheduler_->post(next_step);
+      queued_task::post(call.env().time.timers(), call.now(), next_step);
+    };
+    if (abandoned_.load() || exception_from(post)) next_step();
+  }
+
+  /// Returns whether the call has ended. It then stays marked as running, so all later news is dropped.
+  bool drive() noexcept {
+    for (;;) {
+      if (events_.load() != running) news_ |= events_.exchange(running);
+      if (due_ == action::finish) break;
+      const bool moved = due_ == action::attempt ? step_attempt() : step_wait();
+      unsigned idle = running;
+      if (!moved && events_.compare_exchange_strong(idle, 0)) return false;
+    }
+    on_stop_.reset();
+    if (breakdown_ && call.result.code == errc::cancelled) call.replace_with(breakdown_);
+    if (parents_flag_ && retried_in_vain(call.result)) parents_flag_->store(true);
+    call.scope().release_resources();
+    end_call(call);
+    self_.reset();  // whoever drives holds the call too
+    return true;
+  }
+
+  // These return false when there is nothing to do until more news comes.
+
+  bool step_attempt() {
+    if (phase_ == phase::acting) {
+      phase_ = phase::attempting;
+      start_attempt();
+    } else if (take(completed)) {
+      stop_watching();
+      const std::exception_ptr error = std::exchange(error_, nullptr);
+      due_ = error || call.result.has_value ? call.attempt_ended(error) : call.attempt_dropped();
+    } else if (phase_ == phase::interrupted) {
+      return abandoned_.load() && drop_attempt();
+    } else if (const bool cancelled = call.cancelled(); cancelled || call.out_of_time()) {
+      phase_ = phase::interrupted;
+      timer_.reset();
+      if (!abandoned_.load() || !drop_attempt()) interrupt_attempt();
+      call.scope().interrupt(cancelled ? interruption::cancellation : interruption::deadline);
+    } else {
+      return !watch(call.deadline());
+    }
+    return true;
+  }
+
+  bool step_wait() {
+    wake how = phase_ == phase::awaiting_grant ? wake::granted_late : wake::granted;
+    if (!take(permitted)) {
+      if (phase_ == phase::awaiting_grant) return false;
+      const time_point limit = call.wait_limit();
+      if (!call.cancelled() && !call.env().time.has_reached(limit)) return !watch(limit);
+      if (!call.withdraw()) {
+        phase_ = phase::awaiting_grant;
+        return false;
+      }
+      how = wake::withdrawn;
+    }
+    stop_watching();
+    due_ = call.resume(how);
+    return true;
+  }
+
+  /// For an abandoned call: ends the attempt by force, if this kind can be. Returns whether it did.
+  virtual bool drop_attempt() noexcept { return false; }
+
+  /// Arranges for news when `limit` comes or the caller cancels. False if the call must be looked at again.
+  bool watch(time_point limit) noexcept {
+    const std::stop_token& stop = inherited_.options()->stop;
+    if (!on_stop_ && stop.stop_possible()) on_stop_.emplace(stop, on_stop{this});
+    if (take(timer_fired)) timer_.reset();  // it was early
+    if (timer_) return true;
+    // A call that cannot have its timer is cancelled, and that exception is its result.
+    breakdown_ = exception_from([&] { set_timer(limit); });
+    if (breakdown_) call.scope().called_off.store(true);
+    // Looked at second: a manual clock that has passed the limit meanwhile would not fire the timer.
+    return !breakdown_ && !call.env().time.has_reached(limit);
+  }
+
+  void set_timer(time_point limit) {
+    clock_services& time = call.env().time;
+    if (scheduler_ != nullptr && time.is_real()) {
+      // A wait has a timer even if it has no limit, so that the loop knows that it has work, and can abandon
+      // it.
+      if (limit == never && due_ == action::attempt) return;
+      const duration delay = smaller<duration>(until(time.now(), limit), std::chrono::hours(24));
+      timer_ = scheduler_->set_timer(delay, {self_, timer_fired});
+    } else if (limit != never) {
+      const scheduler::task fired(self_, scheduler_ == nullptr ? timer_fired : for_scheduler);
+      timer_ = std::make_unique<queued_task>(time.timers(), limit, fired);
+    }
+  }
+
+  void stop_watching() noexcept {
+    phase_ = phase::acting;
+    timer_.reset();
+  }
+
+  bool take(unsigned event) noexcept { return (std::exchange(news_, news_ & ~event) & event) != 0; }
+
+  std::shared_ptr<const composition> shared_;
+  inheritance inherited_;
+  owned_cells cells_;
+
+ protected:
+  call_machine call;
+
+ private:
+  std::shared_ptr<scheduler> own_scheduler_;
+  scheduler* scheduler_;
+  std::shared_ptr<atomic<bool>> parents_flag_;
+  std::shared_ptr<async_driver> self_;
+  std::unique_ptr<scheduler::timer> timer_;
+  std::optional<std::stop_callback<on_stop>> on_stop_;
+  std::exception_ptr error_;
+  std::exception_ptr breakdown_;
+  atomic<unsigned> events_{running};
+  unsigned news_ = 0;  // taken from `events_`, and not yet acted on
+  atomic<bool> abandoned_{false};
+  action due_ = action::finish;
+  phase phase_ = phase::acting;
+  bool awaits_work_ = false;
+};
+
+}  // namespace seawall::detail
