@@ -3,7 +3,7 @@
 
 #include <benchmark/benchmark.h>
 
-#include <chrono>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +18,7 @@ int failing_work(int input);
 
 inline constexpr const char* mutex_unit = "M: mutex lock and unlock";
 inline constexpr const char* clock_unit = "C: steady_clock::now()";
+inline constexpr const char* nanoseconds = "ns";
 
 /// At one thread, `limit` times the `unit` workload, on top of the `above` workload if there is one.
 struct target {
@@ -39,31 +40,36 @@ struct workload {
   std::vector<int> threads{1, 2};
 };
 
-std::vector<workload>& workloads();
+/// `loop` runs the benchmark's iterations on one thread.
+void enrol(const workload& spec, const std::function<void(benchmark::State&)>& loop);
 
 /// Every thread calls `call(i)`, for i = 0, 1, ..., on the same object.
 template <class Call>
 void add(const workload& spec, Call call) {
-  workloads().push_back(spec);
-  auto* registered = benchmark::RegisterBenchmark(spec.name.c_str(), [call](benchmark::State& state) {
+  enrol(spec, [call](benchmark::State& state) {
     int input = 0;
-    const auto start = std::chrono::steady_clock::now();
     for (auto iteration : state) {
       static_cast<void>(iteration);
       benchmark::DoNotOptimize(call(input));
       input = (input + 1) & 0x3fffffff;
     }
-    const std::chrono::duration<double, std::nano> elapsed = std::chrono::steady_clock::now() - start;
-    state.counters["ns"] = {elapsed.count() / static_cast<double>(state.iterations()),
-                            benchmark::Counter::kAvgThreads};
   });
-  for (const int threads : spec.threads) registered->Threads(threads);
-  registered->UseRealTime();
+}
+
+/// One thread calls `calls(count)`, which makes that many calls.
+template <class Calls>
+void add_batch(workload spec, int count, Calls calls) {
+  spec.threads = {1};
+  enrol(spec, [count, calls](benchmark::State& state) {
+    while (state.KeepRunningBatch(count)) calls(count);
+  });
 }
 
 void add_baselines();
 void add_policies();
 void add_stacks();
+void add_async();
+void add_asio();
 
 /// Prints what the library's objects take from the heap.
 void print_memory();

@@ -9,12 +9,9 @@
 
 #include "harness.hpp"
 
-std::vector<bench::workload>& bench::workloads() {
-  static std::vector<workload> all;
-  return all;
-}
-
 namespace {
+
+std::vector<bench::workload> workloads;
 
 class table final : public benchmark::BenchmarkReporter {
  public:
@@ -29,15 +26,18 @@ class table final : public benchmark::BenchmarkReporter {
     for (const Run& run : runs) {
       if (run.run_type != Run::RT_Iteration) continue;
       // With more threads than cores, elapsed time is mostly the wait for a core.
-      const double cpu_time = run.cpu_accumulated_time * 1e9 / static_cast<double>(run.iterations);
-      samples_[{run.run_name.function_name, run.threads}].push_back(
-          run.threads > std::max(cores_, 2) ? cpu_time : run.counters.at("ns").value);
+      const double seconds = run.threads > std::max(cores_, 2)
+                                 ? run.cpu_accumulated_time
+                                 : run.real_accumulated_time * static_cast<double>(run.threads);
+      samples_[{run.run_name.function_name, run.threads}].push_back(seconds * 1e9 /
+                                                                    static_cast<double>(run.iterations));
     }
   }
 
   void Finalize() override {
-    std::printf("%-44s %8s %8s %8s %7s %7s  %s\n", "ns per call, at threads:", "1", "2", "16", "M", "C", "target");
-    for (const bench::workload& row : bench::workloads()) {
+    std::printf("%-44s %8s %8s %8s %7s %7s  %s\n", "ns per call, at threads:", "1", "2", "16", "M", "C",
+                "target");
+    for (const bench::workload& row : workloads) {
       const double alone = median(row.name, 1);
       if (alone == 0) continue;
       std::printf("%-44s %8s %8s %8s %7s %7s  %s\n", row.name.c_str(), text(alone).c_str(),
@@ -59,7 +59,8 @@ class table final : public benchmark::BenchmarkReporter {
 
   static std::string text(double value, int decimals = 1) {
     std::string digits(32, '\0');
-    digits.resize(static_cast<std::size_t>(std::snprintf(digits.data(), digits.size(), "%.*f", decimals, value)));
+    digits.resize(
+        static_cast<std::size_t>(std::snprintf(digits.data(), digits.size(), "%.*f", decimals, value)));
     return value == 0 ? "" : digits;
   }
 
@@ -70,7 +71,9 @@ class table final : public benchmark::BenchmarkReporter {
 
   std::string judge(const bench::workload& row) {
     std::string verdict;
-    if (const auto& goal = row.target) {
+    if (const auto& goal = row.target; goal && goal->unit == bench::nanoseconds) {
+      verdict = compare(median(row.name, 1), goal->limit, " ns");
+    } else if (goal) {
       const double floor = goal->above == nullptr ? 0 : median(goal->above, 1);
       const std::string unit = std::string(" ") + goal->unit[0] + (goal->above == nullptr ? "" : " more");
       verdict = compare(ratio(median(row.name, 1) - floor, median(goal->unit, 1)), goal->limit, unit);
@@ -89,6 +92,14 @@ class table final : public benchmark::BenchmarkReporter {
 
 }  // namespace
 
+void bench::enrol(const workload& spec, const std::function<void(benchmark::State&)>& loop) {
+  workloads.push_back(spec);
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): Google Benchmark owns what it registers
+  auto* registered = benchmark::RegisterBenchmark(spec.name.c_str(), loop);
+  for (const int threads : spec.threads) registered->Threads(threads);
+  registered->UseRealTime();
+}
+
 int main(int argc, char** argv) {
   // glibc's mutex skips its atomic instructions until a process has had a second thread. A service has.
   std::thread([] {}).join();
@@ -96,6 +107,8 @@ int main(int argc, char** argv) {
   bench::add_baselines();
   bench::add_policies();
   bench::add_stacks();
+  bench::add_async();
+  bench::add_asio();
 
   benchmark::Initialize(&argc, argv);
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;

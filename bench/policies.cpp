@@ -19,11 +19,14 @@ auto breaker(const seawall::circuit_breaker_options& options) {
 }
 
 auto failing_breaker(int window) {
-  const auto judge = [](int reply) { return reply < 0 ? seawall::verdict::transient() : seawall::verdict::success(); };
-  const auto policies = start()
-                            .circuit_breaker({.trip = seawall::failure_rate{.window = seawall::last_calls{window}}})
-                            .classify(judge)
-                            .build();
+  const auto judge = [](int reply) {
+    return reply < 0 ? seawall::verdict::transient() : seawall::verdict::success();
+  };
+  const auto policies =
+      start()
+          .circuit_breaker({.trip = seawall::failure_rate{.window = seawall::last_calls{window}}})
+          .classify(judge)
+          .build();
   return [policies](int input) { return policies.call([&] { return bench::failing_work(input); }); };
 }
 
@@ -43,9 +46,11 @@ void bench::add_policies() {
   const std::vector<int> crowd{1, 2, 16};
 
   add({"empty pipeline"}, healthy(start().build()));
-  add({"breaker, consecutive", target{0.5}, scaling_target{1.3}}, breaker({.trip = seawall::consecutive_failures{5}}));
+  add({"breaker, consecutive", target{0.5}, scaling_target{1.3}},
+      breaker({.trip = seawall::consecutive_failures{5}}));
   add({"breaker, last 100", target{0.5}, scaling_target{1.3}, crowd}, breaker({}));
-  add({"breaker, last 1,000", {}, {}, crowd}, breaker({.trip = failure_rate{.window = seawall::last_calls{1000}}}));
+  add({"breaker, last 1,000", {}, {}, crowd},
+      breaker({.trip = failure_rate{.window = seawall::last_calls{1000}}}));
   add({"breaker, 10 s window", target{0.7, clock_unit}, scaling_target{1.5}, crowd},
       breaker({.trip = failure_rate{.window = 10s}}));
   add({"breaker, 100 s window", {}, {}, crowd}, breaker({.trip = failure_rate{.window = 100s}}));
@@ -57,10 +62,12 @@ void bench::add_policies() {
   add({"retry"}, healthy(start().retry().build()));
   add({"fallback"}, healthy(start().fallback(-1).build()));
   add({"bulkhead"}, healthy(start().bulkhead().build()));
-  add({"bulkhead, 1 permit and a queue"}, healthy(start().bulkhead({.max_concurrent = 1, .max_queued = 16}).build()));
+  add({"bulkhead, 1 permit and a queue"},
+      healthy(start().bulkhead({.max_concurrent = 1, .max_queued = 16}).build()));
   add({"timeout"}, healthy(start().timeout(2s).build()));
   add({"timeout, stop token used"}, [policies = start().timeout(2s).build()](int input) {
-    return policies.call([&](seawall::context& ctx) { return ctx.stop_token().stop_requested() ? 0 : work(input); });
+    return policies.call(
+        [&](seawall::context& ctx) { return ctx.stop_token().stop_requested() ? 0 : work(input); });
   });
   add({"thread pool hand-off"}, [policies = start().thread_pool({.threads = 2}).build()](int input) {
     return policies.call([input] { return work(input); });

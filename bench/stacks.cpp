@@ -3,26 +3,47 @@
 #include <stop_token>
 
 #include "harness.hpp"
+#include "stacks.hpp"
 
 using namespace std::chrono_literals;
 
+namespace {
+
+auto four_policies(int max_concurrent = 32) {
+  return seawall::pipeline_builder("bench").fallback(-1).retry().circuit_breaker().bulkhead({max_concurrent});
+}
+
+}  // namespace
+
+bench::five_policies bench::make_five_policies(int max_concurrent) {
+  return four_policies(max_concurrent).timeout(2s).build();
+}
+
 void bench::add_stacks() {
   constexpr const char* with_timeout = "the same + timeout";
-  const auto four = seawall::pipeline_builder("bench").fallback(-1).retry().circuit_breaker().bulkhead();
-  const auto five = four.timeout(2s);
 
   add({"fallback + retry + breaker + bulkhead", target{1.0}},
-      [policies = four.build()](int input) { return policies.call([&] { return work(input); }); });
+      [policies = four_policies().build()](int input) { return policies.call([&] { return work(input); }); });
   add({with_timeout, target{1.6, clock_unit}},
-      [policies = five.build()](int input) { return policies.call([&] { return work(input); }); });
+      [policies = make_five_policies()](int input) { return policies.call([&] { return work(input); }); });
   add({"that through any_pipeline", target{2, mutex_unit, with_timeout}},
-      [policies = seawall::any_pipeline<int>(five.build())](int input) {
+      [policies = seawall::any_pipeline<int>(make_five_policies())](int input) {
+        return policies.call([&] { return work(input); });
+      });
+
+  add({"five policies, context used"}, [policies = make_five_policies()](int input) {
+    return policies.call([&](seawall::context& ctx) { return benchmark::DoNotOptimize(&ctx), work(input); });
+  });
+
+  const seawall::circuit_breaker tripped({.trip = seawall::consecutive_failures{1}, .open_for = 1h});
+  tripped.try_acquire().complete(seawall::verdict::transient());
+  add({"fallback + retry + open breaker"},
+      [policies = seawall::pipeline_builder("bench").fallback(-1).retry().with(tripped).build()](int input) {
         return policies.call([&] { return work(input); });
       });
 
   static const std::stop_source caller;
   add({"five policies, with a caller's stop token"},
-      [policies = five.build(), options = seawall::call_options{.stop = caller.get_token()}](int input) {
-        return policies.call([&] { return work(input); }, options);
-      });
+      [policies = make_five_policies(), options = seawall::call_options{.stop = caller.get_token()}](
+          int input) { return policies.call([&] { return work(input); }, options); });
 }

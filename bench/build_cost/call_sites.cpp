@@ -12,8 +12,13 @@ int work(int input);
 namespace {
 
 const auto& policies() {
-  static const auto built =
-      seawall::pipeline_builder("bench").fallback(-1).retry().circuit_breaker().bulkhead().timeout(2s).build();
+  static const auto built = seawall::pipeline_builder("bench")
+                                .fallback(-1)
+                                .retry()
+                                .circuit_breaker()
+                                .bulkhead()
+                                .timeout(2s)
+                                .build();
   return built;
 }
 

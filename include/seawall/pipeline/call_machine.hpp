@@ -106,7 +106,10 @@ class call_machine : public frame {
     ++depth_;
   }
 
-  action start() { return follow(depth_ == parts_.plan.count ? step::inward : here().enter(*this)); }
+  SEAWALL_INLINE action start() {
+    const step first = depth_ == parts_.plan.count ? step::inward : here().enter(*this);
+    return first == step::outward && depth_ == parts_.floor ? action::finish : follow(first);
+  }
 
   /// The operation has thrown `error`, or if that is null, its value is in the outcome.
   action attempt_ended(const std::exception_ptr& error) {

@@ -2,6 +2,8 @@
 // first.
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <memory>
 #include <vector>
 
@@ -14,6 +16,15 @@ using slot = std::shared_ptr<void>;
 struct composition {
   std::shared_ptr<const environment> env;
   std::vector<slot> slots;
+};
+
+/// What a pipeline object holds. The plain copies spare a healthy call two pointers to follow.
+template <std::size_t Count>
+struct pipeline_body {
+  std::shared_ptr<const composition> shared;
+  const environment* env = nullptr;
+  std::array<void*, Count> states{};
+  bool listening = false;
 };
 
 }  // namespace seawall::detail

@@ -1,9 +1,7 @@
 // The way through any gate, built in or a user's.
 #pragma once
 
-#include <exception>
 #include <memory>
-#include <optional>
 #include <utility>
 
 #include "seawall/core/gate.hpp"
@@ -19,16 +17,16 @@ class gate_layer : public layer {
 
   step enter(call_machine& call) const override {
     if (!may_start(call)) return step::outward;
-    std::optional<rejection> refusal;
-    const auto ask = [&] {
+    const auto ask = [&]() SEAWALL_INLINE_LAMBDA {
       admission<permit> answer = call.state<G>().acquire(static_cast<const context&>(call));
-      answer ? call.remember(std::move(answer.permit())) : void(refusal = answer.rejection());
+      if (!answer) return refused(call, answer.rejection());
+      call.remember(std::move(answer.permit()));
+      return step::inward;
     };
-    if (const std::exception_ptr error = exception_from(ask)) [[unlikely]] {
-      callers_code_threw(call, error);
+    return try_or_handle(ask, [&] {
+      callers_code_threw(call, caught());
       return step::outward;
-    }
-    return refusal ? refused(call, *refusal) : step::inward;
+    });
   }
 
   step leave(call_machine& call) const override {
