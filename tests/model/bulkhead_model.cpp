@@ -1,0 +1,195 @@
+// The semaphore bulkhead: its lock-free permits, and how they pass to its queue.
+#include <array>
+#include <memory>
+
+#include "model/checker.hpp"
+#include "model/still_clock.hpp"
+#include "seawall/policies/bulkhead.hpp"
+
+namespace model {
+namespace {
+
+using seawall::detail::queueing;
+
+seawall::detail::pipeline_settings with_a_clock() {
+  seawall::detail::pipeline_settings settings;
+  settings.time_source = std::make_shared<still_clock>();
+  return settings;
+}
+
+class crowd : public scenario {
+ protected:
+  crowd(int permits, int places)
+      : limit_(permits), rule_({.max_concurrent = permits, .max_queued = places}) {}
+
+  /// A queued call. It gives its permit back as soon as it has it.
+  struct queued_call final : seawall::detail::waiter {
+    explicit queued_call(crowd& owner) : among(owner) {}
+
+    void granted() noexcept override {
+      ++grants;
+      among.enter();
+      turn = among.entries_;
+      among.release();
+    }
+
+    crowd& among;
+    int grants = 0;
+    int turn = 0;
+  };
+
+  bool acquire() {
+    if (!rule_.acquire(context_)) return false;
+    enter();
+    return true;
+  }
+
+  void release() {
+    [[maybe_unused]] const auto work = environment_.time.now();  // a step, so that holders can overlap
+    --holders_;
+    rule_.complete({}, seawall::verdict::success(), context_);
+  }
+
+  /// What a driver does. Returns false if the queue was full.
+  bool call_or_queue(queued_call& call) {
+    const queueing result = rule_.acquire(context_) ? queueing::admitted : rule_.enqueue(call);
+    if (result == queueing::admitted) call.granted();
+    return result != queueing::full;
+  }
+
+  bool withdraw(queued_call& call) { return rule_.withdraw(call); }
+  [[nodiscard]] int holders() const { return holders_; }
+
+  /// Nobody is left waiting, and exactly the permits that nobody holds can be had.
+  void expect_all_accounted_for() {
+    expect("no_lost_wakeup", rule_.snapshot().queued == 0);
+    expect("no_lost_permit", rule_.snapshot().in_use == holders_);
+    for (int left = limit_ - holders_; left > 0; --left) expect("no_lost_permit", acquire());
+    expect("permit_limit", !acquire());
+  }
+
+ private:
+  void enter() {
+    ++entries_;
+    expect("permit_limit", ++holders_ <= limit_);
+  }
+
+  int limit_;
+  int holders_ = 0;
+  int entries_ = 0;
+  seawall::detail::environment environment_{with_a_clock()};
+  seawall::detail::plain_context context_{environment_, nullptr};
+  seawall::detail::bulkhead_rule rule_;
+};
+
+struct come_and_go : crowd {
+  come_and_go(int permits, int calls_each) : crowd(permits, 0), calls(calls_each) {}
+
+  int calls;
+
+  void run(unsigned) override {
+    for (int call = 0; call < calls; ++call) {
+      if (acquire()) release();
+    }
+  }
+
+  void finish() override { expect_all_accounted_for(); }
+};
+
+// The holder leaves and asks again among newcomers. They must not all refuse each other.
+struct freed_permit_is_taken : crowd {
+  freed_permit_is_taken() : crowd(1, 0) { acquire(); }
+
+  void run(unsigned thread) override {
+    if (thread == 0) release();
+    acquire();
+  }
+
+  void finish() override {
+    expect("no_lost_permit", holders() == 1);
+    expect_all_accounted_for();
+  }
+};
+
+struct everyone_is_served : crowd {
+  explicit everyone_is_served(int permits) : crowd(permits, 3) {}
+
+  std::array<queued_call, 3> calls{queued_call(*this), queued_call(*this), queued_call(*this)};
+
+  void run(unsigned thread) override { call_or_queue(calls.at(thread)); }
+
+  void finish() override {
+    for (const queued_call& call : calls) expect("no_lost_wakeup", call.grants == 1);
+    expect_all_accounted_for();
+  }
+};
+
+/// The one permit is held, and `first` is queued.
+struct one_waiting : crowd {
+  explicit one_waiting(int places) : crowd(1, places) {
+    acquire();
+    call_or_queue(first);
+  }
+
+  queued_call first{*this};
+  queued_call second{*this};
+};
+
+// A newcomer's unit can hide the freed permit from the thread that frees it.
+struct newcomer_in_the_way : one_waiting {
+  newcomer_in_the_way() : one_waiting(1) {}
+
+  void run(unsigned thread) override {
+    if (thread == 0) return release();
+    if (!acquire()) return;
+    expect("first_in_first_out", first.grants == 1);
+    release();
+  }
+
+  void finish() override {
+    expect("no_lost_wakeup", first.grants == 1);
+    expect_all_accounted_for();
+  }
+};
+
+struct giving_up : one_waiting {
+  explicit giving_up(int places) : one_waiting(places) {}
+
+  bool withdrew = false;
+  bool second_got_a_place = false;
+
+  void run(unsigned thread) override {
+    if (thread == 0) release();
+    if (thread == 1) withdrew = withdraw(first);
+    if (thread == 2) second_got_a_place = call_or_queue(second);
+  }
+
+  void finish() override {
+    expect("no_lost_wakeup", first.grants == (withdrew ? 0 : 1));
+    expect("no_lost_wakeup", second.grants == (second_got_a_place ? 1 : 0));
+    expect("first_in_first_out", !second_got_a_place || first.turn < second.turn);
+    expect_all_accounted_for();
+  }
+};
+
+constexpr limits with_queue{.threads = 3, .preemptions = 3, .takes_locks = true};
+
+constexpr std::array all{
+    plan{"two share one permit", make<come_and_go, 1, 2>, {.preemptions = unbounded}},
+    plan{"three share one permit", make<come_and_go, 1, 1>, {.threads = 3, .preemptions = unbounded}},
+    plan{"three share two permits", make<come_and_go, 2, 2>, {.threads = 3, .preemptions = 3}},
+    plan{"a freed permit is taken", make<freed_permit_is_taken>, {.threads = 3, .preemptions = unbounded}},
+    plan{"three queue for one permit", make<everyone_is_served, 1>, with_queue},
+    plan{"three queue for two permits", make<everyone_is_served, 2>, with_queue},
+    plan{"newcomers in the way", make<newcomer_in_the_way>, with_queue},
+    plan{"giving up in a full queue", make<giving_up, 1>, with_queue},
+    plan{"giving up ahead of another", make<giving_up, 2>, with_queue},
+};
+
+}  // namespace
+
+std::span<const plan> plans() {
+  return all;
+}
+
+}  // namespace model
