@@ -28,13 +28,13 @@ int call_site(decltype(policies()) stack, int input) {
 }
 
 template <int... Sites>
-int call_site(int site, int input, std::integer_sequence<int, Sites...> /*all*/) {
-  constexpr std::array sites{&call_site<Sites>...};
+int dispatch(int site, int input, std::integer_sequence<int, Sites...> /*all*/) {
+  constexpr std::array<decltype(&call_site<0>), sizeof...(Sites)> sites{&call_site<Sites>...};
   return sites[static_cast<std::size_t>(site)](policies(), input);
 }
 
 }  // namespace
 
 int call(int site, int input) {
-  return call_site(site, input, std::make_integer_sequence<int, CALL_SITES>());
+  return dispatch(site, input, std::make_integer_sequence<int, CALL_SITES>());
 }

@@ -39,15 +39,15 @@ struct frame : context {
     }
   }
 
-  /// A policy refuses to go on. An earlier attempt's exception stays, as the cause.
+  /// A policy refuses to go on.
   SEAWALL_INLINE void refuse(rejection why) {
-    end_locally(verdict_kind::not_sent, why);
+    result.refuse(why);
     notify(event_kind::rejected, why.retry_after);
   }
 
   SEAWALL_COLD void cancel() noexcept {
     drop_value();
-    end_locally(verdict_kind::ignored, {errc::cancelled});
+    result.end_locally(verdict_kind::ignored, {errc::cancelled});
   }
 
   /// User code other than the operation threw. Its exception is the result.
@@ -95,12 +95,6 @@ struct frame : context {
   }
 
  private:
-  SEAWALL_INLINE void end_locally(verdict_kind kind, rejection why) noexcept {
-    result.judge(verdict_access::make(kind, why.retry_after, true));
-    result.code = why.code;
-    result.from_fallback = false;
-  }
-
   SEAWALL_COLD void tell_listeners(event_kind kind, duration length, circuit_transition change) const {
     event told{.kind = kind,
                .attempt = result.attempts,

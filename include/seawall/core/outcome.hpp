@@ -44,6 +44,15 @@ struct call_record {
     code = errc{};
   }
 
+  /// The call ends on this side. An earlier attempt's exception stays, as the cause.
+  SEAWALL_INLINE void end_locally(verdict_kind kind, rejection why) noexcept {
+    judge(verdict_access::make(kind, why.retry_after, true));
+    code = why.code;
+    from_fallback = false;
+  }
+
+  SEAWALL_INLINE void refuse(rejection why) noexcept { end_locally(verdict_kind::not_sent, why); }
+
   [[noreturn]] SEAWALL_COLD void raise_failure() const {
     if (!is_rejection()) std::rethrow_exception(exception);
     const rejected_error error({code, retry_after}, maybe_applied, exception);
@@ -193,6 +202,13 @@ struct outcome_access {
     made.record_.store([&]() -> R { return value.take(); });
     made.record_.attempts = 1;
     made.record_.maybe_applied = true;
+    return made;
+  }
+
+  template <class R>
+  SEAWALL_INLINE static outcome<R> refused(rejection why) noexcept {
+    outcome<R> made;
+    made.record_.refuse(why);
     return made;
   }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "seawall/core/environment.hpp"
+#include "seawall/core/errors.hpp"
 #include "seawall/core/time.hpp"
 
 namespace seawall::detail {
@@ -28,6 +29,12 @@ template <class Rule>
 concept quick_rule = requires(Rule& rule, quick_call& call, quick_note& note) {
   { rule.quick_enter(call, note) } noexcept -> std::same_as<bool>;
   { rule.quick_leave(call, note) } noexcept -> std::same_as<bool>;
+};
+
+/// A rule that can say, changing nothing, that it would refuse a call. Its code is zero if it is not sure.
+template <class Rule>
+concept quick_refuser = requires(const Rule& rule) {
+  { rule.quick_refusal() } noexcept -> std::same_as<rejection>;
 };
 
 /// For rules that a healthy call does not touch.

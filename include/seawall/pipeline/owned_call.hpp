@@ -34,7 +34,7 @@ class inheritance : pinned {
   call_options options_;
 };
 
-/// The layers' cells. Those of up to eight built-in policies need no allocation of their own.
+/// The layers' cells. Those of up to six built-in policies need no allocation of their own.
 class owned_cells : pinned {
  public:
   explicit owned_cells(const call_plan& plan) {
@@ -45,7 +45,7 @@ class owned_cells : pinned {
   [[nodiscard]] std::byte* data() noexcept { return spilled_ ? spilled_.get() : local_.data(); }
 
  private:
-  alignas(std::max_align_t) std::array<std::byte, 256> local_;
+  alignas(std::max_align_t) std::array<std::byte, 192> local_;
   std::unique_ptr<std::byte[]> spilled_;
 };
 

@@ -55,8 +55,8 @@ class quick_path {
     quick_call call{*policies.env, never};
     position at{};
     if (!is_live(scope, options) || !enter(policies, call, at, each_layer)) [[unlikely]] {
-      return machine::template run<Result>(policies, ref_to(callable), options, copy(at, each_layer),
-                                           nullptr);
+      return machine::template run_unless_refused<Result>(policies, ref_to(callable), options,
+                                                          copy(at, each_layer));
     }
 
     if (scope != nullptr) begin_attempt(*scope, call);

@@ -44,6 +44,11 @@ class breaker_rule {
     return true;
   }
 
+  [[nodiscard]] SEAWALL_INLINE rejection quick_refusal() const noexcept {
+    const duration left = machine_.options().observe_only ? duration::zero() : machine_.stays_open_for();
+    return {left > duration::zero() ? errc::circuit_open : errc{}, left};
+  }
+
   static breaker_ticket permit_for(quick_note note) noexcept { return {{note}, 0, 0}; }
 
   // `call` is the one that asks, or null for a permit taken by hand.

@@ -74,6 +74,12 @@ class state_machine {
     return (state_word::mode_field::of(bits) | static_cast<std::uint64_t>(timed_)) == 0;
   }
 
+  /// Zero unless the breaker is open, and not yet due for a probe.
+  [[nodiscard]] SEAWALL_INLINE duration stays_open_for() const noexcept {
+    const state_word state = load();
+    return state.mode() == breaker_mode::open ? open_time_left(state) : duration::zero();
+  }
+
   /// Whether a success needs no recording.
   [[nodiscard]] SEAWALL_INLINE bool is_settled(state_word closed) const noexcept {
     return rule_.is_settled(closed);
