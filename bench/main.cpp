@@ -94,7 +94,6 @@ class table final : public benchmark::BenchmarkReporter {
 
 void bench::enrol(const workload& spec, const std::function<void(benchmark::State&)>& loop) {
   workloads.push_back(spec);
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): Google Benchmark owns what it registers
   auto* registered = benchmark::RegisterBenchmark(spec.name.c_str(), loop);
   for (const int threads : spec.threads) registered->Threads(threads);
   registered->UseRealTime();

@@ -14,6 +14,8 @@ inline unsigned thread_number() noexcept {
   return model::thread_index() + 1;
 }
 
+inline void renumber_thread() noexcept {}
+
 template <class T>
 class atomic {
   using order = model::order;

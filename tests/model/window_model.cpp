@@ -36,6 +36,14 @@ struct just_enough : counting {
   void finish() override { expect_tripped(); }
 };
 
+// Failures race with a count that finds room for some of them, but not for all.
+struct headroom_runs_out : counting {
+  headroom_runs_out() : counting(options(rule::by_count, 0.5, 8)) { call(success, 7); }
+
+  void run(unsigned) override { call(failure, 2); }
+  void finish() override { expect_tripped(); }
+};
+
 // Two failures in four calls. A count that has a failure without its call would see two in three.
 struct not_quite_enough : counting {
   explicit not_quite_enough(rule kind) : counting(options(kind, 0.6, 3)) { call(success, 2); }
@@ -177,6 +185,7 @@ constexpr std::array all{
     plan{"in a row: a late failure", make<late_failure, rule::in_a_row>, pair},
     plan{"by count: just enough", make<just_enough, rule::by_count, 3>, trio},
     plan{"by count: not quite enough", make<not_quite_enough, rule::by_count>, pair},
+    plan{"by count: headroom runs out", make<headroom_runs_out>, long_pair},
     plan{"by count: healthy until now", make<healthy_until_now, rule::by_count>, trio},
     plan{"by count: slow and failed", make<slow_and_failed, rule::by_count>, pair},
     plan{"by count: a late failure", make<late_failure, rule::by_count>, pair},

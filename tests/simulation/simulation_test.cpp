@@ -72,6 +72,7 @@ TEST_P(Simulation, ReachesEveryCodeReasonEventAndTransition) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Blocking, Simulation, testing::Values(driver::blocking));
+INSTANTIATE_TEST_SUITE_P(Async, Simulation, testing::Values(driver::async));
 
 }  // namespace
 }  // namespace simulation

@@ -141,7 +141,7 @@ struct entry {
 using trace = std::vector<entry>;
 
 /// How calls are made.
-enum class driver { blocking };
+enum class driver { blocking, async };
 
 /// What the library does.
 trace play(const scenario& plan, driver how);

@@ -5,7 +5,6 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <memory>
 #include <ostream>
 #include <stop_token>
@@ -19,23 +18,26 @@
 #include "support/printing.hpp"
 #include "support/script.hpp"
 #include "support/stop_source.hpp"
+#include "support/through_callbacks.hpp"
 
 namespace seawall::test {
 
-enum class driver { blocking };
+enum class driver { blocking, async };
 
 inline std::ostream& operator<<(std::ostream& out, driver kind) {
   switch (kind) {
     case driver::blocking: return out << "blocking";
+    case driver::async: return out << "async";
   }
   return out;
 }
 
 /// Declares a suite of `TEST_P`s on `fixture`, which is `behaviour` or derives from it.
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names
-#define SEAWALL_BEHAVIOUR_SUITE(name, fixture) \
-  using name = fixture;                        \
-  INSTANTIATE_TEST_SUITE_P(, name, ::testing::Values(driver::blocking), ::testing::PrintToStringParamName())
+#define SEAWALL_BEHAVIOUR_SUITE(name, fixture)                                         \
+  using name = fixture;                                                                \
+  INSTANTIATE_TEST_SUITE_P(, name, ::testing::Values(driver::blocking, driver::async), \
+                           ::testing::PrintToStringParamName())
 // NOLINTEND(bugprone-macro-parentheses)
 
 using times = std::vector<duration>;
@@ -46,13 +48,9 @@ class behaviour : public ::testing::TestWithParam<driver> {
   /// script, a listener or `call_after`; the inner call then ends before the outer one goes on.
   template <class Pipeline>
   outcome<reply> try_call(const Pipeline& policies, const script& plan, const call_options* options) {
-    switch (GetParam()) {
-      case driver::blocking: {
-        const blocking_operation operation{*this, plan};
-        return options == nullptr ? policies.try_call(operation) : policies.try_call(operation, *options);
-      }
-    }
-    std::abort();
+    const blocking_operation operation{*this, plan};
+    if (GetParam() == driver::async) return through_callbacks<reply>(policies, *clock, operation, options);
+    return options == nullptr ? policies.try_call(operation) : policies.try_call(operation, *options);
   }
 
   template <class Pipeline>

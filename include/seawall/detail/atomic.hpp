@@ -2,7 +2,7 @@
 // SEAWALL_DETAIL_ATOMICS as a header that declares the same names.
 //
 // An operation that names no order is sequentially consistent. On x86-64 and AArch64 that costs a load or
-// a read-modify-write no more than acquire and release do, and the lock-free code has no plain stores.
+// a read-modify-write no more than acquire and release do, and a healthy call makes no such store.
 #pragma once
 
 #ifdef SEAWALL_DETAIL_ATOMICS
@@ -21,14 +21,19 @@ inline constexpr std::memory_order relaxed = std::memory_order_relaxed;
 
 static_assert(atomic<std::uint64_t>::is_always_lock_free, "seawall needs lock-free 64-bit atomics");
 
+inline thread_local unsigned own_thread_number = 0;
+
 /// A small number for the calling thread. Threads get consecutive numbers, in the order they first ask.
 inline unsigned thread_number() noexcept {
   static atomic<unsigned> issued{0};
-  thread_local unsigned mine = 0;
-  if (mine == 0) [[unlikely]] {
-    mine = issued.fetch_add(1, relaxed) + 1;
+  if (own_thread_number == 0) [[unlikely]] {
+    own_thread_number = issued.fetch_add(1, relaxed) + 1;
   }
-  return mine;
+  return own_thread_number;
+}
+
+inline void renumber_thread() noexcept {
+  ++own_thread_number;
 }
 
 }  // namespace seawall::detail

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "simulation/real/operation.hpp"
 #include "simulation/real/world.hpp"
+#include "support/through_callbacks.hpp"
 
 namespace simulation::real {
 
@@ -30,13 +30,10 @@ struct blocking_operation {
 template <class Pipeline>
 outcome make_call(driver how, const Pipeline& policies, world& all, operation& work,
                   const seawall::call_options* options) {
-  switch (how) {
-    case driver::blocking: {
-      const blocking_operation blocking{all, work};
-      return options == nullptr ? policies.try_call(blocking) : policies.try_call(blocking, *options);
-    }
-  }
-  std::abort();
+  const blocking_operation blocking{all, work};
+  if (how == driver::async)
+    return seawall::test::through_callbacks<reply>(policies, *all.clock, blocking, options);
+  return options == nullptr ? policies.try_call(blocking) : policies.try_call(blocking, *options);
 }
 
 }  // namespace simulation::real

@@ -144,6 +144,7 @@ class time_window {
       if (!ours && age(turn, cursor_.load()) >= buckets) return 0;
       const std::uint64_t next = (ours ? word : turn_field::holding(turn)) + 1;
       if (counter.compare_exchange_weak(word, next)) return count_field::of(next);
+      renumber_thread();  // two that share a row part ways
     }
   }
 

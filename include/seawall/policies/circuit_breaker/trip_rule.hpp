@@ -8,6 +8,7 @@
 
 #include "seawall/core/clock.hpp"
 #include "seawall/policies/circuit_breaker/count_window.hpp"
+#include "seawall/policies/circuit_breaker/headroom.hpp"
 #include "seawall/policies/circuit_breaker/options.hpp"
 #include "seawall/policies/circuit_breaker/tally.hpp"
 #include "seawall/policies/circuit_breaker/time_window.hpp"
@@ -40,8 +41,10 @@ class trip_rule {
 
   /// Returns whether the breaker should trip.
   SEAWALL_INLINE bool record(generation_ref generation, call_marks marks) noexcept {
-    if (by_time_) return by_time_->record(generation, marks, min_calls_) && is_met(generation.number);
-    if (by_count_) return by_count_->record(generation, marks, min_calls_) && is_met(generation.number);
+    if (by_time_) return by_time_->record(generation, marks, min_calls_) && is_met_by_time(generation.number);
+    if (by_count_) {
+      return by_count_->record(generation, marks, min_calls_) && is_met_by_count(generation.number, marks);
+    }
     return failure_run::record(tally_, generation, marks.any()) >= min_calls_;
   }
 
@@ -50,16 +53,31 @@ class trip_rule {
     if (by_time_) by_time_->keep_up(generation);
   }
 
-  [[nodiscard]] window_counts counts(std::uint64_t generation, bool marked_only = false) const noexcept {
-    if (by_time_) return by_time_->counts(generation, marked_only);
+  [[nodiscard]] window_counts counts(std::uint64_t generation) const noexcept {
+    if (by_time_) return by_time_->counts(generation, false);
     if (by_count_) return by_count_->counts(generation);
     const std::int64_t run = failure_run::length(tally_.value(generation));
     return {.calls = run, .failures = run};
   }
 
  private:
-  [[nodiscard]] SEAWALL_NOINLINE bool is_met(std::uint64_t generation) const noexcept {
-    const window_counts found = counts(generation, true);
+  [[nodiscard]] SEAWALL_NOINLINE bool is_met_by_time(std::uint64_t generation) const noexcept {
+    return is_met(by_time_->counts(generation, true));
+  }
+
+  [[nodiscard]] SEAWALL_NOINLINE bool is_met_by_count(std::uint64_t generation, call_marks marks) noexcept {
+    if (marks.any() && headroom_.take(generation)) return false;
+    const std::uint64_t marked = headroom_.marked();
+    const window_counts found = by_count_->counts(generation);
+    const auto calls = static_cast<double>(larger(found.calls, min_calls_));
+    const std::int64_t to_trip =
+        smaller(static_cast<std::int64_t>(failure_threshold_ * calls) - found.failures,
+                static_cast<std::int64_t>(slow_threshold_ * calls) - found.slow);
+    headroom_.grant(generation, marked, to_trip - 1);
+    return is_met(found);
+  }
+
+  [[nodiscard]] bool is_met(const window_counts& found) const noexcept {
     if (found.calls < min_calls_) return false;
     return reaches(found.failures, found.calls, failure_threshold_) ||
            reaches(found.slow, found.calls, slow_threshold_);
@@ -71,6 +89,7 @@ class trip_rule {
   }
 
   tally tally_;
+  headroom headroom_;
   std::int64_t min_calls_ = 0;  // or the length of the run that trips
   double failure_threshold_ = 1;
   double slow_threshold_ = 1;
