@@ -27,23 +27,28 @@ class resumable : pinned {
 
 class scheduler : detail::pinned {
  public:
-  /// The next step of an async call. Copyable. Running it late, early or more than once does no harm.
+  /// The next step of an async call. Copyable. Running it late, early or more than once does no harm. It does
+  /// not keep a call that has ended, whose pipeline may own this scheduler.
   class task {
    public:
     /// The call may end inside, and destroy its timer and any task held there.
-    void operator()() const { std::shared_ptr(call_)->run(events_); }
+    void operator()() const {
+      if (const auto call = call_.lock()) call->run(events_);
+    }
 
     /// In place of running it, when the loop shuts down: cancels the call, and never tells its caller.
     /// The call does not use the scheduler again.
-    void abandon() const noexcept { std::shared_ptr(call_)->abandon(); }
+    void abandon() const noexcept {
+      if (const auto call = call_.lock()) call->abandon();
+    }
 
    private:
     friend detail::async_driver;
 
-    task(std::shared_ptr<detail::resumable> call, unsigned events) noexcept
+    task(std::weak_ptr<detail::resumable> call, unsigned events) noexcept
         : call_(std::move(call)), events_(events) {}
 
-    std::shared_ptr<detail::resumable> call_;
+    std::weak_ptr<detail::resumable> call_;
     unsigned events_;
   };
 

@@ -110,7 +110,8 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
 
   // A permit comes from inside another call, which must not be made to run this one.
   void granted() noexcept override {
-    awaits_work_&& scheduler_ == nullptr ? shared_from_this()->run(permitted) : signal(permitted);
+    if (awaits_work_ && scheduler_ == nullptr) return shared_from_this()->run(permitted);
+    signal(permitted);
   }
 
   /// Has the scheduler drive the call.
@@ -120,8 +121,9 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
     while ((seen & running) != 0) {
       if (events_.compare_exchange_weak(seen, seen | events)) return;
     }
-    const scheduler::task next_step(shared_from_this(), 0);
+    const std::shared_ptr<async_driver> held = shared_from_this();  // the news may end the call
     if ((events_.fetch_or(events | posted) & (running | posted)) != 0) return;
+    const scheduler::task next_step(held, 0);
     const auto post = [&] {
       if (scheduler_ != nullptr) return scheduler_->post(next_step);
       queued_task::post(call.env().time.timers(), call.now(), next_step);
@@ -181,6 +183,8 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
         return false;
       }
       how = wake::withdrawn;
+      // Work in a pool hears of `cancel` and `abandon` in no other way.
+      if (call.cancelled()) call.scope().interrupt(interruption::cancellation);
     }
     stop_watching();
     due_ = call.resume(how);
@@ -206,8 +210,7 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
   void set_timer(time_point limit) {
     clock_services& time = call.env().time;
     if (scheduler_ != nullptr && time.is_real()) {
-      // A wait has a timer even if it has no limit, so that the loop knows that it has work, and can abandon
-      // it.
+      // Even a wait with no limit has a timer, so that the loop knows of the call, and can abandon it.
       if (limit == never && due_ == action::attempt) return;
       const duration delay = smaller<duration>(until(time.now(), limit), std::chrono::hours(24));
       timer_ = scheduler_->set_timer(delay, {self_, timer_fired});

@@ -42,12 +42,14 @@ using kept_value =
     std::conditional_t<std::is_lvalue_reference_v<T> && !std::is_const_v<std::remove_reference_t<T>>, T,
                        std::remove_cvref_t<T>>;
 
+template <awaitable A>
+using resumed_with = decltype(std::declval<awaiter_type<A>&>().await_resume());
+
 template <class T>
 struct awaited : std::type_identity<T> {};
 
 template <awaitable A>
-struct awaited<A>
-    : std::type_identity<kept_value<decltype(std::declval<awaiter_type<A>&>().await_resume())>> {};
+struct awaited<A> : std::type_identity<kept_value<resumed_with<A>>> {};
 
 /// The coroutine in which one attempt is awaited. It destroys itself, and only then ends the attempt.
 struct attempt_coroutine {
@@ -99,7 +101,12 @@ class coroutine_call final : public operation_call<R, F, !awaitable<result_of<F>
 
  private:
   static attempt_coroutine await_attempt(coroutine_call& self) {
-    using value = typename awaited<result_of<F>>::type;
+    // `R` differs from what is kept only through an `any_pipeline<R>`. A reference must not be to a copy.
+    using given = resumed_with<result_of<F>>;
+    using value = std::conditional_t<std::is_reference_v<R> && std::is_lvalue_reference_v<given>, given,
+                                     kept_value<given>>;
+    static_assert(usable_as<value, R>,
+                  "seawall: what the operation gives is not the R of this any_pipeline<R>");
     if constexpr (std::is_void_v<value>) {
       co_await invoke_operation(*self.work, self.ctx());
       self.set_value([] {});
@@ -131,8 +138,8 @@ class coroutine_call final : public operation_call<R, F, !awaitable<result_of<F>
   }
 
   void conclude(bool deliver) override {
-    this->work.reset();
-    if (deliver) this->caller.resume();
+    this->work.reset();  // which may have owned the caller
+    if (deliver && !this->is_abandoned()) this->caller.resume();
   }
 
   std::coroutine_handle<> attempt_;
@@ -161,7 +168,7 @@ class [[nodiscard]] call_awaitable {
   }
 
   [[nodiscard]] bool await_ready() const {
-    if (!call_) detail::raise(std::logic_error("seawall: a call can be awaited only once"));
+    if (!call_ || call_->caller) detail::raise(std::logic_error("seawall: a call can be awaited only once"));
     return false;
   }
 

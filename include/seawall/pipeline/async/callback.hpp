@@ -41,6 +41,9 @@ class callback_call final : public operation_call<R, F, !callback_operation<F, R
     this->work.reset();
     if (deliver) ignoring_exceptions([&] { (*done_)(std::move(this->result)); });
     done_.reset();
+    // A completion keeps this object, and the result may well own one.
+    this->call.drop_value();
+    this->call.result.exception = nullptr;
   }
 
  private:
@@ -72,7 +75,7 @@ void start_call(const Pipeline& policies, F&& operation, Done done, const call_o
   const auto call = std::make_shared<detail::callback_call<R, stored, Done>>(
       detail::plan_async_call<R, stored, !callback_operation<F, R>>(policies), options,
       std::forward<F>(operation), std::move(done));
-  if (call->start()) call->conclude(true);
+  if (call->start()) call->conclude(!call->is_abandoned());
 }
 
 }  // namespace seawall
