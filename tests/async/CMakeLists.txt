@@ -1,0 +1,40 @@
+seawall_add_test(async_tests
+  awaitables.cpp callback_calls.cpp completions.cpp destruction.cpp mixed_callers.cpp nested_calls.cpp
+  pool_waits.cpp schedulers.cpp stack_depth.cpp stress.cpp)
+
+# The files share the cost of the headers and pipeline types, so their local names must differ.
+set_target_properties(async_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
+                      UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+
+# A sanitizer makes each round many times slower, and a stack that grew would show long before either count.
+target_compile_definitions(async_tests PRIVATE
+  STACK_DEPTH_ROUNDS=$<IF:$<BOOL:${SEAWALL_RUNTIME_TESTS_ONLY}>,20000,1000000>)
+
+seawall_add_test(async_allocation_tests allocations.cpp)
+
+if(SEAWALL_RUNTIME_TESTS_ONLY OR MSVC)
+  return()
+endif()
+
+# Shows that each error comes from its mistake, and not from the rest of the file.
+add_library(async_misuse_corrected OBJECT mistakes.cpp)
+target_link_libraries(async_misuse_corrected PRIVATE seawall_strict)
+
+# expect_async_error(TEXT MISTAKE...): each mistake, a macro in mistakes.cpp, gives one error with this text.
+function(expect_async_error text)
+  foreach(mistake IN LISTS ARGN)
+    string(TOLOWER ${mistake} name)
+    add_test(NAME async_misuse_${name}
+             COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER} -DINCLUDE=${PROJECT_SOURCE_DIR}/include
+                     -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/mistakes.cpp -DMISTAKE=${mistake} -DEXPECTED=${text}
+                     -P ${CMAKE_CURRENT_SOURCE_DIR}/../misuse/expect_one_error.cmake)
+  endforeach()
+endfunction()
+
+expect_async_error("this operation would block the event loop" BLOCKING_WITHOUT_POOL)
+expect_async_error("a thread pool runs blocking operations" ASYNC_WITH_POOL)
+expect_async_error("what the operation gives is not the R" AWAITED_VALUE_DANGLES)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  expect_async_error("before version 13, .*Name the lambda or the call_options first"
+                     TEMPORARY_LAMBDA TEMPORARY_OPTIONS)
+endif()
