@@ -9,9 +9,13 @@ int work(int input);
 #define CALL_SITES 1
 #endif
 
-namespace {
+using five_policies = seawall::pipeline<seawall::fallback<int>, seawall::retry, seawall::circuit_breaker,
+                                        seawall::bulkhead, seawall::timeout>;
 
-const auto& policies() {
+const five_policies& policies();
+
+#ifndef BUILT_ELSEWHERE
+const five_policies& policies() {
   static const auto built = seawall::pipeline_builder("bench")
                                 .fallback(-1)
                                 .retry()
@@ -21,9 +25,12 @@ const auto& policies() {
                                 .build();
   return built;
 }
+#endif
+
+namespace {
 
 template <int Site>
-int call_site(decltype(policies()) stack, int input) {
+int call_site(const five_policies& stack, int input) {
   return stack.call([&] { return work(input + Site); });
 }
 

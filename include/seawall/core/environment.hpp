@@ -7,14 +7,12 @@
 #include <optional>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "seawall/core/call_options.hpp"
 #include "seawall/core/clock.hpp"
 #include "seawall/core/event.hpp"
 #include "seawall/core/verdict.hpp"
 #include "seawall/detail/atomic.hpp"
-#include "seawall/detail/exceptions.hpp"
 #include "seawall/detail/function.hpp"
 #include "seawall/detail/random.hpp"
 
@@ -25,14 +23,16 @@ struct pipeline_settings {
   std::shared_ptr<clock> time_source;
   std::shared_ptr<seawall::scheduler> scheduler;
   std::optional<std::uint64_t> seed;
-  std::vector<shared_function<void(const event&)>> listeners;
+  shared_function<void(const event&)> listeners;  ///< all of them, in order; it throws nothing
   shared_function<verdict(const std::exception_ptr&)> classify_exception;
 };
 
-class environment : public pipeline_settings, public std::enable_shared_from_this<environment> {
+class environment : public pipeline_settings {
  public:
-  explicit environment(const pipeline_settings& settings)
-      : pipeline_settings(settings), time(clock_access::of(*time_source)), listening(!listeners.empty()) {}
+  SEAWALL_COLD explicit environment(const pipeline_settings& settings)
+      : pipeline_settings(settings),
+        time(clock_access::of(*time_source)),
+        listening(static_cast<bool>(listeners)) {}
 
   [[nodiscard]] random_stream next_stream() const noexcept {
     return seed ? seeded_stream(*seed, streams_.fetch_add(1, relaxed)) : fresh_stream();
@@ -40,7 +40,7 @@ class environment : public pipeline_settings, public std::enable_shared_from_thi
 
   SEAWALL_NOINLINE void tell(event& told) const {
     told.pipeline = name;
-    for (const auto& listener : listeners) ignoring_exceptions([&] { listener(told); });
+    listeners(told);
   }
 
   clock_services& time;

@@ -3,12 +3,13 @@
 
 #include <concepts>
 #include <cstdint>
-#include <memory>
+#include <type_traits>
 #include <utility>
 
 #include "seawall/core/environment.hpp"
 #include "seawall/core/errors.hpp"
 #include "seawall/core/time.hpp"
+#include "seawall/detail/memory.hpp"
 
 namespace seawall::detail {
 
@@ -54,20 +55,20 @@ constexpr time_point time_in(quick_note note) noexcept {
 template <class State>
 class policy_handle {
  protected:
-  explicit policy_handle(std::shared_ptr<State> state) noexcept : state_(std::move(state)) {}
+  explicit policy_handle(shared<State> state) noexcept : state_(std::move(state)) {}
 
-  [[nodiscard]] State& shared() const noexcept { return *state_; }
-  [[nodiscard]] const std::shared_ptr<State>& owner() const noexcept { return state_; }
+  [[nodiscard]] State& rule() const noexcept { return *state_; }
+  [[nodiscard]] const shared<State>& owner() const noexcept { return state_; }
 
  private:
   friend policy_access;
 
-  std::shared_ptr<State> state_;
+  shared<State> state_;
 };
 
 struct policy_access {
   template <class State>
-  static std::shared_ptr<State> state(const policy_handle<State>& policy) noexcept {
+  static shared<State> state(const policy_handle<State>& policy) noexcept {
     return policy.state_;
   }
 };
@@ -83,7 +84,7 @@ struct policy_state {
 
 template <built_in_policy P>
 struct policy_state<P> {
-  using type = typename decltype(policy_access::state(std::declval<const P&>()))::element_type;
+  using type = std::remove_reference_t<decltype(*policy_access::state(std::declval<const P&>()))>;
 };
 
 template <class P>

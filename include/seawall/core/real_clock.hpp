@@ -10,6 +10,7 @@
 #include "seawall/core/parker.hpp"
 #include "seawall/core/timer_queue.hpp"
 #include "seawall/detail/atomic.hpp"
+#include "seawall/detail/memory.hpp"
 #include "seawall/detail/platform.hpp"
 
 namespace seawall {
@@ -67,9 +68,10 @@ class steady_clock_source final : public clock {
   timer_queue& timers() override {
     timer_thread* running = thread_.load();
     if (running != nullptr && running->is_ours()) return running->queue();
-    auto started = std::make_unique<timer_thread>();
-    if (!thread_.compare_exchange_strong(running, started.get())) return running->queue();
-    return started.release()->queue();
+    auto* const started = new timer_thread();
+    if (thread_.compare_exchange_strong(running, started)) return started->queue();
+    delete started;
+    return running->queue();
   }
 
   atomic<timer_thread*> thread_{nullptr};
@@ -79,7 +81,8 @@ class steady_clock_source final : public clock {
 
 /// The clock of every pipeline and policy that is given no other.
 [[nodiscard]] inline std::shared_ptr<clock> real_clock() {
-  static const std::shared_ptr<clock> instance = std::make_shared<detail::steady_clock_source>();
+  static const std::shared_ptr<clock> instance =
+      detail::share<detail::steady_clock_source>().as_shared_ptr<detail::steady_clock_source>();
   return instance;
 }
 

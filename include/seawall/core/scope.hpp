@@ -12,6 +12,7 @@
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/attributes.hpp"
 #include "seawall/detail/list.hpp"
+#include "seawall/detail/memory.hpp"
 
 namespace seawall::detail {
 
@@ -40,7 +41,7 @@ struct child_link final : attempt_resource {
   }
 
   std::stop_source cancellation;
-  std::shared_ptr<atomic<bool>> retried = std::make_shared<atomic<bool>>(false);
+  std::shared_ptr<atomic<bool>> retried = share<atomic<bool>>(false).as_shared_ptr<atomic<bool>>();
 };
 
 struct call_scope : pinned {

@@ -1,7 +1,6 @@
 // One stop token made of all that can stop a call: its own token, its ancestors', and perhaps a deadline.
 #pragma once
 
-#include <memory>
 #include <stop_token>
 #include <utility>
 
@@ -16,9 +15,10 @@ class stop_link final : public attempt_resource, timer {
   /// Fires only when it is interrupted.
   explicit stop_link(time_point deadline) : attempt_resource(purpose::stop_token), deadline_(deadline) {}
 
-  stop_link(call_scope& call, time_point deadline) : stop_link(deadline) {
+  SEAWALL_NOINLINE stop_link(call_scope& call, time_point deadline) : stop_link(deadline) {
     call.for_each_stop_token([&](const std::stop_token& token) {
-      relays_ = std::make_unique<relay>(token, source_, std::move(relays_));
+      auto* const made = new relay(token, source_);
+      made->earlier = std::exchange(relays_.earlier, made);
     });
     if (deadline == never) return;
     timer_queue& timers = call.env.time.timers();
@@ -31,7 +31,7 @@ class stop_link final : public attempt_resource, timer {
   stop_link(const stop_link&) = delete;
   stop_link& operator=(const stop_link&) = delete;
 
-  ~stop_link() override {
+  SEAWALL_NOINLINE ~stop_link() override {
     if (timers_ != nullptr) timers_->cancel(*this);
   }
 
@@ -47,18 +47,17 @@ class stop_link final : public attempt_resource, timer {
     void operator()() const noexcept { std::stop_source(source).request_stop(); }
   };
 
-  struct relay {
-    relay(const std::stop_token& from, const std::stop_source& to, std::unique_ptr<relay> others)
-        : callback(from, request_stop{to}), next(std::move(others)) {}
+  struct relay final : attempt_resource {
+    relay(const std::stop_token& from, const std::stop_source& to)
+        : attempt_resource(purpose::callback), callback(from, request_stop{to}) {}
 
     std::stop_callback<request_stop> callback;
-    std::unique_ptr<relay> next;
   };
 
   void fire() noexcept override { request_stop{source_}(); }
 
   std::stop_source source_;
-  std::unique_ptr<relay> relays_;
+  attempt_resource relays_{purpose::callback};  // the head of their list
   time_point deadline_;
   timer_queue* timers_ = nullptr;
 };

@@ -2,11 +2,11 @@
 // takes move-only callables.
 #pragma once
 
-#include <memory>
 #include <type_traits>
 #include <utility>
 
 #include "seawall/detail/check.hpp"
+#include "seawall/detail/memory.hpp"
 
 namespace seawall::detail {
 
@@ -35,15 +35,15 @@ class shared_function<R(Args...)> {
           return static_cast<R>((*static_cast<F*>(erased))(std::forward<Args>(args)...));
         }) {
     check_callable("a callback", target);
-    target_ = std::make_shared<F>(std::move(target));
+    target_ = share<F>(std::move(target));
   }
 
-  explicit operator bool() const noexcept { return target_ != nullptr; }
+  explicit operator bool() const noexcept { return static_cast<bool>(target_); }
 
   R operator()(Args... args) const { return invoke_(target_.get(), std::forward<Args>(args)...); }
 
  private:
-  std::shared_ptr<void> target_;
+  shared_object target_;
   R (*invoke_)(void*, Args...) = nullptr;
 };
 

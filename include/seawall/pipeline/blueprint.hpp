@@ -2,35 +2,41 @@
 // pipeline's clock wherever that was named, and so that two pipelines built from it share none by accident.
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <string_view>
 #include <type_traits>
-#include <utility>
-#include <vector>
 
 #include "seawall/core/environment.hpp"
 #include "seawall/core/policy.hpp"
 #include "seawall/core/real_clock.hpp"
 #include "seawall/detail/check.hpp"
+#include "seawall/detail/memory.hpp"
 #include "seawall/pipeline/composition.hpp"
 
 namespace seawall::detail {
 
-/// Builders live briefly and are used once, so none of this is worth inlining.
+/// Builders live briefly and are used once, so none of this is worth inlining. Copies share what they have
+/// in common, which never changes.
 class blueprint {
  public:
-  struct recipe {
-    slot ingredient;  ///< options, or with no `make`, the policy's state itself
-    slot (*make)(const void* options, const std::shared_ptr<clock>& time) = nullptr;
-  };
+  using maker = slot (*)(const void* options, const std::shared_ptr<clock>& time);
 
-  SEAWALL_COLD explicit blueprint(std::string_view name) {
+  SEAWALL_COLD explicit blueprint(std::string_view name) : settings_(share<pipeline_settings>()) {
     if (name.size() > longest_name) {
       bad_option("the pipeline's name's length", to_text(static_cast<double>(name.size())).data(),
                  "0 to 256");
     }
-    settings.name = name;
-    settings.time_source = real_clock();
+    settings_->name = name;
+    settings_->time_source = real_clock();
+  }
+
+  /// One more policy. `ingredient` is its options, or with no `make`, its state.
+  SEAWALL_COLD blueprint(const blueprint& earlier, const slot& ingredient, maker make)
+      : settings_(earlier.settings_), last_(share<recipe>()) {
+    last_->outer = earlier.last_;
+    last_->ingredient = ingredient;
+    last_->make = make;
   }
 
   SEAWALL_COLD blueprint(const blueprint&) = default;
@@ -38,38 +44,48 @@ class blueprint {
   SEAWALL_COLD ~blueprint() = default;
 
   template <class Policy, class Options>
-  static recipe from_options(const Options& options) {
-    return {std::make_shared<Options>(options),
-            [](const void* kept, const std::shared_ptr<clock>& time) -> slot {
-              const auto& given = *static_cast<const Options*>(kept);
-              if constexpr (std::is_constructible_v<Policy, const Options&, std::shared_ptr<clock>>) {
-                return policy_access::state(Policy(given, time));
-              } else {
-                return policy_access::state(Policy(given));
-              }
-            }};
-  }
-
-  SEAWALL_COLD void add(const recipe& next) { recipes_.push_back(next); }
-
-  /// Also points `states` at what each slot holds.
-  SEAWALL_COLD std::shared_ptr<const composition> build(void** states) const {
-    const auto built = std::make_shared<composition>();
-    for (const recipe& next : recipes_) {
-      built->slots.push_back(next.make == nullptr ? next.ingredient
-                                                  : next.make(next.ingredient.get(), settings.time_source));
-      *states++ = built->slots.back().get();
+  SEAWALL_COLD static slot make_from(const void* options, const std::shared_ptr<clock>& time) {
+    const auto& given = *static_cast<const Options*>(options);
+    if constexpr (std::is_constructible_v<state_of<Policy>, const Options&, const std::shared_ptr<clock>&>) {
+      return share<state_of<Policy>>(given, time);
+    } else {
+      return share<state_of<Policy>>(given);
     }
-    built->env = std::make_shared<environment>(settings);
-    return built;
   }
 
-  pipeline_settings settings;
+  /// This blueprint's own, to change.
+  SEAWALL_COLD pipeline_settings& settings() {
+    settings_ = share<pipeline_settings>(*settings_);
+    return *settings_;
+  }
+
+  /// Also points `states` at what each of the `count` slots holds.
+  SEAWALL_COLD std::shared_ptr<const composition> build(std::size_t count, void** states) const {
+    const shared<composition> built = share<composition>(share<environment>(*settings_), count);
+    fill(last_, count, built->slots.data());
+    for (std::size_t index = 0; index != count; ++index) states[index] = built->slots[index].get();
+    return built.as_shared_ptr<const composition>();
+  }
 
  private:
   static constexpr std::size_t longest_name = 256;
 
-  std::vector<recipe> recipes_;
+  struct recipe {
+    shared<recipe> outer;
+    slot ingredient;
+    maker make = nullptr;
+  };
+
+  // Outermost first, so that the first bad option listed is the one reported.
+  SEAWALL_COLD void fill(const shared<recipe>& last, std::size_t count, slot* slots) const {
+    if (count == 0) return;
+    fill(last->outer, count - 1, slots);
+    slots[count - 1] =
+        last->make == nullptr ? last->ingredient : last->make(last->ingredient.get(), settings_->time_source);
+  }
+
+  shared<pipeline_settings> settings_;
+  shared<recipe> last_;
 };
 
 }  // namespace seawall::detail

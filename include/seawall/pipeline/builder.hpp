@@ -73,9 +73,9 @@ class [[nodiscard]] pipeline_builder {
   template <policy P>
   then<P> with(P existing) const {
     if constexpr (detail::built_in_policy<P>) {
-      return {plan_, {detail::policy_access::state(existing)}};
+      return {plan_, detail::policy_access::state(existing), nullptr};
     } else {
-      return with(std::make_shared<P>(std::move(existing)));
+      return {plan_, detail::share<P>(std::move(existing)), nullptr};
     }
   }
 
@@ -83,7 +83,8 @@ class [[nodiscard]] pipeline_builder {
   template <gate G>
   then<G> with(std::shared_ptr<G> existing) const {
     detail::check_not_null("the gate", existing != nullptr);
-    return {plan_, {std::const_pointer_cast<std::remove_const_t<G>>(std::move(existing))}};
+    return {plan_, detail::slot(std::const_pointer_cast<std::remove_const_t<G>>(std::move(existing))),
+            nullptr};
   }
 
   /// `function` takes `const R&` and returns a `verdict`, for every `R` that the pipeline is called with.
@@ -97,10 +98,10 @@ class [[nodiscard]] pipeline_builder {
   pipeline_builder classify_exception(F function) const {
     pipeline_builder next = *this;
     if constexpr (std::is_invocable_v<F&, const std::exception_ptr&>) {
-      next.plan_.settings.classify_exception = std::move(function);
+      next.plan_.settings().classify_exception = std::move(function);
     } else {
       const detail::shared_function<verdict(const std::exception&)> judge(std::move(function));
-      next.plan_.settings.classify_exception = [judge](const std::exception_ptr& error) {
+      next.plan_.settings().classify_exception = [judge](const std::exception_ptr& error) {
         return detail::visit_exception<std::exception>(error, judge, verdict::transient());
       };
     }
@@ -111,7 +112,7 @@ class [[nodiscard]] pipeline_builder {
   pipeline_builder clock(const std::shared_ptr<seawall::clock>& time) const {
     detail::check_not_null("clock", time != nullptr);
     pipeline_builder next = *this;
-    next.plan_.settings.time_source = time;
+    next.plan_.settings().time_source = time;
     return next;
   }
 
@@ -119,14 +120,14 @@ class [[nodiscard]] pipeline_builder {
   pipeline_builder scheduler(const std::shared_ptr<seawall::scheduler>& loop) const {
     detail::check_not_null("scheduler", loop != nullptr);
     pipeline_builder next = *this;
-    next.plan_.settings.scheduler = loop;
+    next.plan_.settings().scheduler = loop;
     return next;
   }
 
   /// Makes jitter repeat exactly, on every platform. For tests: seeded clients would retry in step.
   pipeline_builder seed(std::uint64_t value) const {
     pipeline_builder next = *this;
-    next.plan_.settings.seed = value;
+    next.plan_.settings().seed = value;
     return next;
   }
 
@@ -135,7 +136,12 @@ class [[nodiscard]] pipeline_builder {
   template <std::invocable<const event&> F>
   pipeline_builder on_event(F listener) const {
     pipeline_builder next = *this;
-    next.plan_.settings.listeners.emplace_back(std::move(listener));
+    auto& all = next.plan_.settings().listeners;
+    detail::check_callable("a callback", listener);
+    all = [earlier = all, added = std::move(listener)](const event& told) mutable {
+      if (earlier) earlier(told);
+      detail::ignoring_exceptions([&] { added(told); });
+    };
     return next;
   }
 
@@ -147,13 +153,13 @@ class [[nodiscard]] pipeline_builder {
   template <policy... Others>
   friend class pipeline_builder;
 
-  pipeline_builder(const detail::blueprint& plan, const detail::blueprint::recipe& next) : plan_(plan) {
-    plan_.add(next);
-  }
+  pipeline_builder(const detail::blueprint& plan, const detail::slot& ingredient,
+                   detail::blueprint::maker make)
+      : plan_(plan, ingredient, make) {}
 
   template <class P, class Options>
   then<P> add(const Options& options) const {
-    return {plan_, detail::blueprint::from_options<P>(options)};
+    return {plan_, detail::share<Options>(options), &detail::blueprint::make_from<P, Options>};
   }
 
   detail::blueprint plan_;

@@ -81,7 +81,7 @@ struct driver_waiter : waiter {
 /// What a machine works on. All of it must outlive the machine.
 struct machine_parts {
   const call_plan& plan;
-  const slot* slots;
+  const composition& shared;
   std::byte* cells;
   const void* operation;  ///< an `operation_ref<R>`, for a thread pool to copy
   std::size_t floor = 0;  ///< the layers outside this one belong to another machine
@@ -93,7 +93,7 @@ class call_machine : public frame {
   SEAWALL_INLINE call_machine(const environment& pipeline, const call_options* options, outcome<R>& out,
                               const machine_parts& parts, driver_waiter& place) noexcept
       : frame(pipeline, outcome_access::record(out), options),
-        parts_{parts.plan, parts.slots, parts.cells, parts.operation, parts.floor},
+        parts_{parts.plan, parts.shared, parts.cells, parts.operation, parts.floor},
         outcome_(&out),
         place_(place),
         depth_(parts.floor) {}
@@ -147,10 +147,10 @@ class call_machine : public frame {
 
   template <class State>
   [[nodiscard]] State& state() const noexcept {
-    return *static_cast<State*>(parts_.slots[depth_].get());
+    return *static_cast<State*>(parts_.shared.slots[depth_].get());
   }
 
-  [[nodiscard]] bool has_state() const noexcept { return parts_.slots[depth_] != nullptr; }
+  [[nodiscard]] bool has_state() const noexcept { return static_cast<bool>(parts_.shared.slots[depth_]); }
 
   template <class T>
   void remember(T&& value) {
@@ -168,7 +168,7 @@ class call_machine : public frame {
   }
 
   /// Judges the value that the outcome holds. Throws what the classifier throws.
-  [[nodiscard]] verdict classify() const { return parts_.plan.classify(parts_.slots, result); }
+  [[nodiscard]] verdict classify() const { return parts_.plan.classify(parts_.shared.slots.data(), result); }
 
   /// What the layer hands to whoever will end its wait. Once for each wait, before `wait_until`.
   waiter& new_place(waiting_for reason) noexcept {

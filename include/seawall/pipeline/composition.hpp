@@ -5,17 +5,20 @@
 #include <array>
 #include <cstddef>
 #include <memory>
-#include <vector>
+#include <utility>
 
 #include "seawall/core/environment.hpp"
+#include "seawall/detail/memory.hpp"
 
 namespace seawall::detail {
 
-using slot = std::shared_ptr<void>;
+using slot = shared_object;
 
 struct composition {
-  std::shared_ptr<const environment> env;
-  std::vector<slot> slots;
+  composition(shared<environment> settings, std::size_t count) : env(std::move(settings)), slots(count) {}
+
+  shared<environment> env;
+  heap_array<slot> slots;
 };
 
 /// What a pipeline object holds. The plain copies spare a healthy call two pointers to follow.

@@ -117,7 +117,7 @@ struct handover {
     outcome<R> result = outcome_access::make<R>();
     alignas(std::max_align_t) std::array<std::byte, count * plan.cell_size> cells;
     blocking_driver driver(*policies.env, options, result,
-                           {plan, policies.shared->slots.data(), cells.data(), &operation});
+                           {plan, *policies.shared, cells.data(), &operation});
     for (std::size_t index = 0; index != count && index != at.depth; ++index)
       driver.call.adopt(at.noted[index]);
     driver.run(made == nullptr ? driver.call.start() : take_over_attempt(driver.call, *made));

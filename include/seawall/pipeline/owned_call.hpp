@@ -3,10 +3,10 @@
 
 #include <array>
 #include <cstddef>
-#include <memory>
 
 #include "seawall/core/scope.hpp"
 #include "seawall/core/stop_link.hpp"
+#include "seawall/detail/memory.hpp"
 #include "seawall/pipeline/call_machine.hpp"
 
 namespace seawall::detail {
@@ -22,7 +22,7 @@ class inheritance : pinned {
     options_.idempotency_key = origin.options->idempotency_key;
     options_.stop = origin.options->stop;
     if (origin.is_async || (origin.parent != nullptr && origin.parent->cancellable())) {
-      cancellation_ = std::make_unique<stop_link>(origin, never);
+      cancellation_ = share<stop_link>(origin, never);
       options_.stop = cancellation_->token();
     }
   }
@@ -30,23 +30,25 @@ class inheritance : pinned {
   [[nodiscard]] const call_options* options() const noexcept { return &options_; }
 
  private:
-  std::unique_ptr<stop_link> cancellation_;
+  shared<stop_link> cancellation_;
   call_options options_;
 };
 
 /// The layers' cells. Those of up to six built-in policies need no allocation of their own.
 class owned_cells : pinned {
  public:
-  explicit owned_cells(const call_plan& plan) {
-    const std::size_t size = plan.count * plan.cell_size;
-    if (size > local_.size()) spilled_ = std::make_unique<std::byte[]>(size);
+  explicit owned_cells(const call_plan& plan)
+      : spilled_(plan.count * plan.cell_size > local_size ? plan.count * plan.cell_size : 0) {}
+
+  [[nodiscard]] std::byte* data() noexcept {
+    return spilled_.data() != nullptr ? spilled_.data() : local_.data();
   }
 
-  [[nodiscard]] std::byte* data() noexcept { return spilled_ ? spilled_.get() : local_.data(); }
-
  private:
-  alignas(std::max_align_t) std::array<std::byte, 192> local_;
-  std::unique_ptr<std::byte[]> spilled_;
+  static constexpr std::size_t local_size = 192;
+
+  alignas(std::max_align_t) std::array<std::byte, local_size> local_;
+  heap_array<std::byte> spilled_;
 };
 
 }  // namespace seawall::detail

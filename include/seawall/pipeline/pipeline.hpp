@@ -103,8 +103,8 @@ struct pipeline_access {
   static Pipeline build(const Blueprint& plan) {
     Pipeline built;
     auto& body = built.body_;
-    body.shared = plan.build(body.states.data());
-    body.env = body.shared->env.get();
+    body.shared = plan.build(body.states.size(), body.states.data());
+    body.env = &*body.shared->env;
     body.listening = body.env->listening;
     return built;
   }

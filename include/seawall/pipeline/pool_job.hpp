@@ -15,15 +15,15 @@ namespace seawall::detail {
 
 /// The slots that a job uses. Its own pool stays the pipeline's alone, so that dropping the pipeline shuts
 /// it down; the pool's layer passes a call through when its slot is empty.
-SEAWALL_COLD composition share_for_job(const environment& env, const machine_parts& parts,
-                                       std::size_t pool_slot) {
-  composition shared{env.shared_from_this(), std::vector<slot>(parts.plan.count)};
-  for (std::size_t index = 0; index < parts.plan.count; ++index) {
-    const bool used = index >= parts.floor || index == parts.plan.classifier_slot;
-    if (used && index != pool_slot) shared.slots[index] = parts.slots[index];
+struct job_composition : composition {
+  SEAWALL_COLD job_composition(const machine_parts& parts, std::size_t pool_slot)
+      : composition(parts.shared.env, parts.plan.count) {
+    for (std::size_t index = 0; index < parts.plan.count; ++index) {
+      const bool used = index >= parts.floor || index == parts.plan.classifier_slot;
+      if (used && index != pool_slot) slots[index] = parts.shared.slots[index];
+    }
   }
-  return shared;
-}
+};
 
 template <class R>
 class pool_job : public pool_task {
@@ -31,12 +31,12 @@ class pool_job : public pool_task {
   /// Runs the layers from `parts.floor` inwards, but for the one at `pool_slot`.
   pool_job(call_scope& origin, const machine_parts& parts, std::size_t pool_slot,
            shared_function<R(context&)> work)
-      : shared_(share_for_job(origin.env, parts, pool_slot)),
+      : shared_(parts, pool_slot),
         inherited_(origin),
         cells_(parts.plan),
         work_(std::move(work)),
         driver_(origin.env, inherited_.options(), result_,
-                {parts.plan, shared_.slots.data(), cells_.data(), &operation_, parts.floor}) {}
+                {parts.plan, shared_, cells_.data(), &operation_, parts.floor}) {}
 
   void run() noexcept override {
     // A job always has options, so work that expired in the queue stops at its first gate or attempt.
@@ -54,7 +54,7 @@ class pool_job : public pool_task {
   ~pool_job() = default;
 
  private:
-  composition shared_;
+  job_composition shared_;
   inheritance inherited_;
   owned_cells cells_;
   shared_function<R(context&)> work_;
@@ -79,8 +79,7 @@ std::optional<rejection> submit_to_pool(const composition& shared, const call_pl
   frame call(*shared.env, record, &options);
   if (call.may_go_on()) {
     const auto job = std::make_shared<submitted_job<R>>(
-        call.scope(), machine_parts{plan, shared.slots.data(), nullptr, nullptr}, plan.first_pool,
-        std::move(work));
+        call.scope(), machine_parts{plan, shared, nullptr, nullptr}, plan.first_pool, std::move(work));
     const std::optional<errc> refusal =
         static_cast<pool_rule*>(shared.slots[plan.first_pool].get())->queue().push(job);
     if (!refusal) return std::nullopt;

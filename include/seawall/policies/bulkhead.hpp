@@ -2,13 +2,13 @@
 // every thread. The operation runs on the caller's thread. Without a queue, no path takes a lock.
 #pragma once
 
-#include <memory>
 #include <mutex>
 
 #include "seawall/core/gate.hpp"
 #include "seawall/core/policy.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/list.hpp"
+#include "seawall/detail/memory.hpp"
 #include "seawall/policies/bulkhead/permit_counter.hpp"
 
 namespace seawall {
@@ -153,9 +153,9 @@ class bulkhead_rule {
 class bulkhead : public detail::policy_handle<detail::bulkhead_rule> {
  public:
   explicit bulkhead(const bulkhead_options& options = {})
-      : policy_handle(std::make_shared<detail::bulkhead_rule>(options)) {}
+      : policy_handle(detail::share<detail::bulkhead_rule>(options)) {}
 
-  [[nodiscard]] bulkhead_snapshot snapshot() const noexcept { return shared().snapshot(); }
+  [[nodiscard]] bulkhead_snapshot snapshot() const noexcept { return rule().snapshot(); }
 };
 
 }  // namespace seawall

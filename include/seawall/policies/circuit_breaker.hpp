@@ -13,6 +13,7 @@
 #include "seawall/core/gate.hpp"
 #include "seawall/core/policy.hpp"
 #include "seawall/core/real_clock.hpp"
+#include "seawall/detail/memory.hpp"
 #include "seawall/policies/circuit_breaker/options.hpp"
 #include "seawall/policies/circuit_breaker/state_machine.hpp"
 
@@ -22,8 +23,8 @@ namespace detail {
 /// The state machine as a gate, with someone to tell about its transitions.
 class breaker_rule {
  public:
-  breaker_rule(const circuit_breaker_options& options, std::shared_ptr<clock> time)
-      : machine_(options, clock_access::of(*time)), time_(std::move(time)) {}
+  SEAWALL_COLD breaker_rule(const circuit_breaker_options& options, const std::shared_ptr<clock>& time)
+      : machine_(options, clock_access::of(*time)), time_(time) {}
 
   SEAWALL_INLINE admission<breaker_ticket> acquire(const context& ctx) noexcept {
     return admit(&static_cast<const frame&>(ctx));
@@ -141,38 +142,39 @@ class circuit_breaker : public detail::policy_handle<detail::breaker_rule> {
    private:
     friend circuit_breaker;
 
-    explicit permit(const std::shared_ptr<detail::breaker_rule>& breaker) noexcept
-        : admission_(breaker->admit(nullptr)), breaker_(admission_ ? breaker : nullptr) {}
+    explicit permit(const detail::shared<detail::breaker_rule>& breaker) noexcept
+        : admission_(breaker->admit(nullptr)),
+          breaker_(admission_ ? breaker : detail::shared<detail::breaker_rule>()) {}
 
     admission<detail::breaker_ticket> admission_;
-    std::shared_ptr<detail::breaker_rule> breaker_;  // null unless a verdict is owed
+    detail::shared<detail::breaker_rule> breaker_;  // null unless a verdict is owed
   };
 
   explicit circuit_breaker(const circuit_breaker_options& options = {},
-                           std::shared_ptr<clock> time = real_clock())
-      : policy_handle(make_rule(options, std::move(time))) {}
+                           const std::shared_ptr<clock>& time = real_clock())
+      : policy_handle(make_rule(options, time)) {}
 
   /// An open breaker stays open, past `open_for`, until a call comes to be its probe.
   [[nodiscard]] circuit_state state() const noexcept { return snapshot().state; }
 
-  [[nodiscard]] circuit_breaker_snapshot snapshot() const noexcept { return shared().snapshot(); }
+  [[nodiscard]] circuit_breaker_snapshot snapshot() const noexcept { return rule().snapshot(); }
 
   permit try_acquire() const noexcept { return permit(owner()); }
 
   /// Rejects every call until `reset` or `force_closed`.
-  void force_open() const noexcept { shared().force(detail::breaker_mode::forced_open); }
+  void force_open() const noexcept { rule().force(detail::breaker_mode::forced_open); }
 
   /// Admits every call, and counts none, until `reset` or `force_open`.
-  void force_closed() const noexcept { shared().force(detail::breaker_mode::forced_closed); }
+  void force_closed() const noexcept { rule().force(detail::breaker_mode::forced_closed); }
 
   /// Closes the breaker, empties its window, and lets it decide for itself again.
-  void reset() const noexcept { shared().force(detail::breaker_mode::closed); }
+  void reset() const noexcept { rule().force(detail::breaker_mode::closed); }
 
  private:
-  static std::shared_ptr<detail::breaker_rule> make_rule(const circuit_breaker_options& options,
-                                                         std::shared_ptr<clock> time) {
+  static detail::shared<detail::breaker_rule> make_rule(const circuit_breaker_options& options,
+                                                        const std::shared_ptr<clock>& time) {
     detail::check_not_null("circuit_breaker.clock", time != nullptr);
-    return std::make_shared<detail::breaker_rule>(options, std::move(time));
+    return detail::share<detail::breaker_rule>(options, time);
   }
 };
 

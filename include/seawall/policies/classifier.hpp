@@ -3,13 +3,13 @@
 #pragma once
 
 #include <concepts>
-#include <memory>
 #include <type_traits>
 #include <utility>
 
 #include "seawall/core/classify.hpp"
 #include "seawall/core/policy.hpp"
 #include "seawall/detail/function.hpp"
+#include "seawall/detail/memory.hpp"
 
 namespace seawall {
 namespace detail {
@@ -42,7 +42,7 @@ class classifier : public detail::policy_handle<detail::classifier_rule<F>> {
  public:
   explicit classifier(F function)
       : detail::policy_handle<detail::classifier_rule<F>>(
-            std::make_shared<detail::classifier_rule<F>>(std::move(function))) {}
+            detail::share<detail::classifier_rule<F>>(std::move(function))) {}
 };
 
 }  // namespace seawall

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <concepts>
-#include <memory>
 #include <type_traits>
 #include <utility>
 
@@ -11,6 +10,7 @@
 #include "seawall/core/outcome.hpp"
 #include "seawall/core/policy.hpp"
 #include "seawall/detail/function.hpp"
+#include "seawall/detail/memory.hpp"
 
 namespace seawall {
 namespace detail {
@@ -89,7 +89,7 @@ class fallback : public detail::policy_handle<detail::fallback_rule<F>> {
  public:
   explicit fallback(F substitute)
       : detail::policy_handle<detail::fallback_rule<F>>(
-            std::make_shared<detail::fallback_rule<F>>(std::move(substitute))) {}
+            detail::share<detail::fallback_rule<F>>(std::move(substitute))) {}
 };
 
 }  // namespace seawall

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <chrono>
-#include <memory>
 #include <optional>
 
 #include "seawall/core/frame.hpp"
 #include "seawall/core/policy.hpp"
 #include "seawall/detail/check.hpp"
+#include "seawall/detail/memory.hpp"
 #include "seawall/policies/retry/backoff.hpp"
 
 namespace seawall {
@@ -141,7 +141,7 @@ class retry_rule : public idle_when_healthy {
 class retry : public detail::policy_handle<detail::retry_rule> {
  public:
   explicit retry(const retry_options& options = {})
-      : policy_handle(std::make_shared<detail::retry_rule>(options)) {}
+      : policy_handle(detail::share<detail::retry_rule>(options)) {}
 };
 
 }  // namespace seawall

@@ -9,6 +9,7 @@
 
 #include "seawall/core/policy.hpp"
 #include "seawall/detail/check.hpp"
+#include "seawall/detail/memory.hpp"
 #include "seawall/policies/thread_pool/work_queue.hpp"
 #include "seawall/policies/thread_pool/workers.hpp"
 
@@ -57,13 +58,13 @@ class pool_rule : public workers {
 class thread_pool : public detail::policy_handle<detail::pool_rule> {
  public:
   explicit thread_pool(const thread_pool_options& options = {})
-      : policy_handle(std::make_shared<detail::pool_rule>(options)) {}
+      : policy_handle(detail::share<detail::pool_rule>(options)) {}
 
   /// Refuses new work with `errc::shut_down`, and waits until all that was accepted has ended.
   /// On one of the pool's own threads it does not wait.
-  void shutdown() const { shared().stop(); }
+  void shutdown() const { rule().stop(); }
 
-  [[nodiscard]] thread_pool_snapshot snapshot() const noexcept { return shared().snapshot(); }
+  [[nodiscard]] thread_pool_snapshot snapshot() const noexcept { return rule().snapshot(); }
 };
 
 }  // namespace seawall

@@ -5,11 +5,10 @@
 // deadline.
 #pragma once
 
-#include <memory>
-
 #include "seawall/core/frame.hpp"
 #include "seawall/core/policy.hpp"
 #include "seawall/detail/check.hpp"
+#include "seawall/detail/memory.hpp"
 
 namespace seawall {
 
@@ -82,7 +81,7 @@ class timeout_rule {
 class timeout : public detail::policy_handle<detail::timeout_rule> {
  public:
   explicit timeout(const timeout_options& options)
-      : policy_handle(std::make_shared<detail::timeout_rule>(options)) {}
+      : policy_handle(detail::share<detail::timeout_rule>(options)) {}
   explicit timeout(any_duration limit) : timeout(timeout_options{.limit = limit}) {}
 };
 

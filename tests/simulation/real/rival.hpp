@@ -4,8 +4,6 @@
 // waiting for it. So a rival deals with the bulkhead as a driver does.
 #pragma once
 
-#include <memory>
-
 #include "seawall/seawall.hpp"
 
 namespace simulation::real {
@@ -35,7 +33,7 @@ class rival final : seawall::detail::waiter {
  private:
   void granted() noexcept override { holds_ = true; }
 
-  std::shared_ptr<seawall::detail::state_of<seawall::bulkhead>> gate_;
+  seawall::detail::shared<seawall::detail::state_of<seawall::bulkhead>> gate_;
   bool holds_ = false;
   bool waited_ = false;
 };

@@ -75,8 +75,8 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
       : shared_(std::move(target.shared)),
         inherited_(scope_of(plain_context(*shared_->env, &options))),
         cells_(*target.plan),
-        call(*shared_->env, inherited_.options(), result,
-             {*target.plan, shared_->slots.data(), cells_.data(), operation}, *this),
+        call(*shared_->env, inherited_.options(), result, {*target.plan, *shared_, cells_.data(), operation},
+             *this),
         own_scheduler_(options.scheduler),
         scheduler_(options.scheduler ? options.scheduler.get() : shared_->env->scheduler.get()) {
     call.scope().is_async = true;

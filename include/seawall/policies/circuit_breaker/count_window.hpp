@@ -8,11 +8,11 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 
 #include "seawall/core/time.hpp"
 #include "seawall/detail/atomic.hpp"
+#include "seawall/detail/memory.hpp"
 #include "seawall/policies/circuit_breaker/state_word.hpp"
 #include "seawall/policies/circuit_breaker/tally.hpp"
 
@@ -25,7 +25,7 @@ class count_window {
         size_(static_cast<std::uint64_t>(size)),
         // Spare blocks, so that opening a block never erases one that the window still reaches.
         ring_mask_(std::bit_ceil(size_ / block_calls + 3) - 1),
-        ring_(std::make_unique<block[]>(static_cast<std::size_t>(ring_mask_ + 1))) {}
+        ring_(static_cast<std::size_t>(ring_mask_ + 1)) {}
 
   /// Returns whether this call could have tripped the rule. A success can only by being the `min_calls`th.
   SEAWALL_INLINE bool record(generation_ref generation, call_marks marks, std::int64_t min_calls) noexcept {
@@ -108,7 +108,7 @@ class count_window {
   tally& head_;
   std::uint64_t size_;
   std::uint64_t ring_mask_;
-  std::unique_ptr<block[]> ring_;
+  heap_array<block> ring_;
 };
 
 }  // namespace seawall::detail

@@ -4,11 +4,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 
 #include "seawall/core/time.hpp"
 #include "seawall/detail/atomic.hpp"
+#include "seawall/detail/memory.hpp"
 #include "seawall/policies/circuit_breaker/state_word.hpp"
 
 namespace seawall::detail {
@@ -20,8 +20,7 @@ class probe_slots {
     time_point oldest = never;  ///< when the longest-running probe started
   };
 
-  explicit probe_slots(int count)
-      : count_(static_cast<std::size_t>(count)), slots_(std::make_unique<slot[]>(count_)) {}
+  explicit probe_slots(int count) : count_(static_cast<std::size_t>(count)), slots_(count_) {}
 
   /// Returns the slot taken. Nothing if all are taken, or the generation is over.
   [[nodiscard]] std::optional<std::size_t> take(generation_ref generation, time_point now) noexcept {
@@ -65,7 +64,7 @@ class probe_slots {
   static std::uint64_t tag(std::uint64_t generation) noexcept { return generation + 1; }
 
   std::size_t count_;
-  std::unique_ptr<slot[]> slots_;
+  heap_array<slot> slots_;
 };
 
 }  // namespace seawall::detail

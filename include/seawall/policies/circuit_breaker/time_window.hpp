@@ -11,12 +11,12 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 
 #include "seawall/core/clock.hpp"
 #include "seawall/core/time.hpp"
 #include "seawall/detail/atomic.hpp"
+#include "seawall/detail/memory.hpp"
 #include "seawall/policies/circuit_breaker/state_word.hpp"
 
 namespace seawall::detail {
@@ -29,7 +29,7 @@ class time_window {
         width_(static_cast<std::uint64_t>(span.count()) / buckets),
         exact_(span < std::chrono::seconds(1)),
         shard_mask_(std::bit_ceil(smaller(larger(cores, 2U), 64U)) - 1),
-        rows_(std::make_unique<row[]>(first_shard + shard_mask_ + 1)) {}
+        rows_(first_shard + shard_mask_ + 1) {}
 
   /// Returns whether this call could have tripped the rule. A success can by being the `min_calls`th, or
   /// by being the first to find that a bucket of successes has expired. Either way its own cell is still low.
@@ -181,7 +181,7 @@ class time_window {
   std::uint64_t width_;
   bool exact_;  // short buckets need the exact time
   std::size_t shard_mask_;
-  std::unique_ptr<row[]> rows_;
+  heap_array<row> rows_;
   atomic<std::uint64_t> cursor_{0};
 };
 
