@@ -90,10 +90,10 @@ class manual_clock final : public clock, public scheduler {
     });
   }
 
-  /// Timers that are set and have not fired, those of waits included.
+  /// Timers that are set and have not fired, those of waits included. Posted tasks are not timers.
   [[nodiscard]] std::size_t pending_timers() const noexcept { return timers_.size(); }
 
-  void post(task work) override { detail::queued_task::post(timers_, now(), std::move(work)); }
+  void post(task work) override { detail::post_task(timers_, now(), std::move(work)); }
 
   [[nodiscard]] std::unique_ptr<scheduler::timer> set_timer(duration delay, task work) override {
     return std::make_unique<detail::queued_task>(timers_, detail::after(now(), delay), std::move(work));

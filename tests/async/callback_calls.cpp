@@ -112,7 +112,7 @@ TEST_F(callback_call, lets_go_of_its_operation_callback_and_result_though_a_comp
   EXPECT_EQ(in_result.use_count(), 1);
 }
 
-// Or the clock would own the call, and the call the clock.
+// Or the clock would own the call, and the call the clock. The task is never run, and goes with the clock.
 TEST_F(callback_call, is_not_kept_by_a_task_that_is_still_to_run) {
   const auto in_pipeline = std::make_shared<int>();
   const watch call = start(standard(builder().on_event([in_pipeline](const event&) {})), held, stoppable());
@@ -120,7 +120,7 @@ TEST_F(callback_call, is_not_kept_by_a_task_that_is_still_to_run) {
   pending.clear();
   EXPECT_EQ(call->state(), "cancelled");
   EXPECT_EQ(in_pipeline.use_count(), 1);
-  EXPECT_TRUE(clock->step());
+  EXPECT_EQ(clock->pending_timers(), 0U);
 }
 
 TEST_F(callback_call, has_freed_its_permit_when_its_callback_starts_another) {

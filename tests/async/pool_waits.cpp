@@ -95,6 +95,18 @@ TEST_F(pool_wait, a_retry_outside_finds_the_only_slot_free) {
   EXPECT_EQ(call->result->attempts(), 50);
 }
 
+// Waiting would block the thread that drives the call, here for ever.
+TEST_F(pool_wait, the_last_owner_of_a_pool_does_not_wait_for_work_that_it_left) {
+  const auto stages = std::make_shared<progress>();
+  const work outlasts = [stages](context&) { return stages->step(), stages->await(2), stages->step(), good; };
+  const watch call = start<work>(builder().timeout(10s).thread_pool({1}).build(), outlasts);
+  stages->await(1);
+  clock->advance(10s);
+  EXPECT_EQ(call->state(), "timed_out");
+  stages->step();
+  stages->await(3);
+}
+
 TEST_F(pool_wait, any_pipeline_refuses_an_async_operation) {
   const watch call = start(any_pipeline<reply>(builder().with(pool).build()), held);
   ASSERT_TRUE(call->result);

@@ -73,8 +73,8 @@ namespace detail {
 /// A task on a clock's own timers.
 class queued_task final : public scheduler::timer, detail::timer {
  public:
-  queued_task(timer_queue& queue, time_point due, scheduler::task work, bool owns_itself = false)
-      : queue_(queue), work_(std::move(work)), owns_itself_(owns_itself) {
+  queued_task(timer_queue& queue, time_point due, scheduler::task work)
+      : queue_(queue), work_(std::move(work)) {
     queue.set(*this, due);
   }
 
@@ -83,21 +83,22 @@ class queued_task final : public scheduler::timer, detail::timer {
 
   ~queued_task() override { queue_.cancel(*this); }
 
-  static void post(timer_queue& queue, time_point now, scheduler::task work) {
-    new queued_task(queue, now, std::move(work), true);
-  }
-
  private:
-  void fire() noexcept override {
-    const scheduler::task work = std::move(work_);
-    if (owns_itself_) delete this;
-    work();
-  }
+  void fire() noexcept override { work_(); }
 
   timer_queue& queue_;
   scheduler::task work_;
-  const bool owns_itself_;
 };
+
+inline void post_task(timer_queue& queue, time_point now, scheduler::task work) {
+  struct posted final : errand {
+    explicit posted(scheduler::task given) noexcept : next_step(std::move(given)) {}
+    void fire() noexcept override { next_step(); }
+
+    scheduler::task next_step;
+  };
+  queue.post(std::make_unique<posted>(std::move(work)), now);
+}
 
 }  // namespace detail
 }  // namespace seawall

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -29,22 +30,30 @@ class timer : pinned {
   time_point due_;
   std::uint64_t order_ = 0;  // timers due together fire in the order they were set
   std::size_t index_ = unset;
+  bool is_errand_ = false;
 };
 
-class timer_queue {
+/// A timer that belongs to its queue, and that nobody cancels.
+struct errand : timer, list_node {
+  virtual ~errand() = default;
+};
+
+class timer_queue : pinned {
  public:
+  ~timer_queue() {
+    while (!errands_.empty()) delete &errands_.pop_front();
+  }
+
   void set(timer& entry, time_point due) {
     const std::lock_guard lock(mutex_);
-    heap_.push_back(&entry);
-    entry.due_ = due;
-    entry.order_ = ++last_order_;
-    settle(entry, heap_.size() - 1);
-    // Most timers are cancelled long before they are due. The timer thread keeps its wake-up all the same,
-    // so that setting the next, later one costs no system call.
-    if (due < watched_until_) {
-      watched_until_ = due;
-      sooner_.notify_one();
-    }
+    insert(entry, due);
+  }
+
+  void post(std::unique_ptr<errand> entry, time_point due) {
+    const std::lock_guard lock(mutex_);
+    entry->is_errand_ = true;
+    insert(*entry, due);
+    errands_.push_back(*entry.release());
   }
 
   /// Returns whether that kept the timer from firing. Either way it is not running on another thread
@@ -62,9 +71,10 @@ class timer_queue {
     return false;
   }
 
+  /// Errands are not counted.
   [[nodiscard]] std::size_t size() const noexcept {
     const std::lock_guard lock(mutex_);
-    return heap_.size();
+    return heap_.size() - static_cast<std::size_t>(errands_.size());
   }
 
   /// Fires the earliest timer if it is due by `limit`, and returns whether there was one. Either way
@@ -79,6 +89,8 @@ class timer_queue {
     firing run;
     run.entry = heap_.front();
     remove(*run.entry);
+    const std::unique_ptr<errand> owned(run.entry->is_errand_ ? static_cast<errand*>(run.entry) : nullptr);
+    if (owned) errands_.erase(*owned);
     firing_.push_back(run);
     lock.unlock();
     run.entry->fire();
@@ -122,6 +134,19 @@ class timer_queue {
     return a.due_ != b.due_ ? a.due_ < b.due_ : a.order_ < b.order_;
   }
 
+  void insert(timer& entry, time_point due) {
+    heap_.push_back(&entry);
+    entry.due_ = due;
+    entry.order_ = ++last_order_;
+    settle(entry, heap_.size() - 1);
+    // Most timers are cancelled long before they are due. The timer thread keeps its wake-up all the same,
+    // so that setting the next, later one costs no system call.
+    if (due < watched_until_) {
+      watched_until_ = due;
+      sooner_.notify_one();
+    }
+  }
+
   void place(timer& entry, std::size_t index) noexcept {
     heap_[index] = &entry;
     entry.index_ = index;
@@ -153,6 +178,7 @@ class timer_queue {
   std::condition_variable fired_;
   std::vector<timer*> heap_;
   intrusive_list<firing> firing_;
+  intrusive_list<errand> errands_;
   std::uint64_t last_order_ = 0;
   time_point watched_until_ = never;
   bool closed_ = false;

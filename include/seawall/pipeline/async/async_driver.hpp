@@ -18,6 +18,7 @@
 #include "seawall/detail/atomic.hpp"
 #include "seawall/pipeline/call_machine.hpp"
 #include "seawall/pipeline/owned_call.hpp"
+#include "seawall/policies/thread_pool/workers.hpp"
 
 namespace seawall::detail {
 
@@ -83,7 +84,11 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
     if (options.parent != nullptr) parents_flag_ = scope_of(*options.parent).children().retried;
   }
 
-  ~async_driver() = default;
+  // This may be the last owner of a pool. Work left there may be waiting for a timer that this thread fires.
+  ~async_driver() {
+    const call_plan& plan = call.parts().plan;
+    if (plan.first_pool != plan.count) workers::drop_without_waiting(std::move(shared_));
+  }
 
   virtual action begin() noexcept = 0;
 
@@ -126,7 +131,7 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
     const scheduler::task next_step(held, 0);
     const auto post = [&] {
       if (scheduler_ != nullptr) return scheduler_->post(next_step);
-      queued_task::post(call.env().time.timers(), call.now(), next_step);
+      post_task(call.env().time.timers(), call.now(), next_step);
     };
     if (abandoned_.load() || exception_from(post)) next_step();
   }

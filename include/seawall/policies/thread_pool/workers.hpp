@@ -13,8 +13,8 @@
 
 namespace seawall::detail {
 
-/// A worker cannot join itself. When one drops the last handle to its own pool, the pool's threads come
-/// here, to be joined when that next happens, or at exit.
+/// A worker cannot join itself. When one drops the last handle to its own pool, or an async call does, the
+/// pool's threads come here, to be joined when that next happens, or at exit.
 class orphaned_workers : pinned {
  public:
   static void adopt(std::vector<std::thread> threads, const std::shared_ptr<work_queue>& queue) {
@@ -45,8 +45,15 @@ class workers : pinned {
   explicit workers(std::shared_ptr<work_queue> queue) noexcept : queue_(std::move(queue)) {}
 
   ~workers() {
-    stop();
+    must_not_wait() ? queue_->close() : stop();
     if (!threads_.empty()) orphaned_workers::adopt(std::move(threads_), queue_);
+  }
+
+  /// Any pool that goes with `owner` finishes its work in the background.
+  static void drop_without_waiting(std::shared_ptr<const void> owner) noexcept {
+    const bool before = std::exchange(must_not_wait(), true);
+    owner.reset();
+    must_not_wait() = before;
   }
 
   void start(int count) {
@@ -67,6 +74,11 @@ class workers : pinned {
   [[nodiscard]] work_queue& queue() const noexcept { return *queue_; }
 
  private:
+  static bool& must_not_wait() noexcept {
+    thread_local bool flag = false;
+    return flag;
+  }
+
   std::shared_ptr<work_queue> queue_;
   std::mutex joining_;
   std::vector<std::thread> threads_;
