@@ -1,3 +1,8 @@
+# Before version 15, clang cannot assemble an inline coroutine under this one of UBSan's checks.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 15)
+  add_compile_options(-fno-sanitize=function)
+endif()
+
 seawall_add_test(async_tests
   awaitables.cpp callback_calls.cpp completions.cpp destruction.cpp mixed_callers.cpp nested_calls.cpp
   pool_waits.cpp schedulers.cpp stack_depth.cpp stress.cpp)
