@@ -34,6 +34,8 @@ outcome<R> through_callbacks(const Pipeline& policies, manual_clock& clock, cons
       std::abort();  // the call waits for something that cannot come
     }
   }
+  // An enclosing call, cancelled along with this one, tells its attempt in a task that is still to run.
+  clock.advance(duration::zero());
   return std::move(*result);
 }
 
