@@ -51,7 +51,7 @@ std::vector<seawall::completion<int>> bench::start_calls(const five_policies& po
     seawall::start_call<int>(
         policies,
         [&](seawall::context&, seawall::completion<int> done) { pending.push_back(std::move(done)); },
-        [](seawall::outcome<int> result) { benchmark::DoNotOptimize(result.ok()); });
+        [](const seawall::outcome<int>& result) { benchmark::DoNotOptimize(result.ok()); });
   }
   return pending;
 }

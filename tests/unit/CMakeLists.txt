@@ -1,7 +1,7 @@
 seawall_add_test(unit_tests
   adapters/fmt.cpp core/classify.cpp core/context.cpp core/errors.cpp core/real_clock.cpp core/time.cpp
   pipeline/builder.cpp pipeline/options.cpp testing.cpp
-  core/outcome.cpp pipeline/any_pipeline.cpp pipeline/pipeline.cpp pipeline/pool_call.cpp
+  core/outcome.cpp pipeline/any_pipeline.cpp pipeline/handover.cpp pipeline/pipeline.cpp pipeline/pool_call.cpp
   policies/backoff.cpp policies/bulkhead.cpp policies/circuit_breaker.cpp policies/thread_pool.cpp)
 target_link_libraries(unit_tests PRIVATE seawall::fmt)
 
