@@ -1,4 +1,5 @@
 option(SEAWALL_RUNTIME_TESTS_ONLY "Leave out tests that a sanitizer or another platform adds nothing to" OFF)
+option(SEAWALL_CORE_TESTS_ONLY "Leave out the tests of adapters, which need other libraries" OFF)
 
 add_library(seawall_test_support INTERFACE)
 target_include_directories(seawall_test_support INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -11,7 +12,11 @@ function(seawall_add_test name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
-foreach(suite IN ITEMS behaviour unit misuse simulation stress model docs package async asio)
+set(suites behaviour unit misuse simulation stress model docs package async)
+if(NOT SEAWALL_CORE_TESTS_ONLY)
+  list(APPEND suites asio)
+endif()
+foreach(suite IN LISTS suites)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt)
     add_subdirectory(${suite})
   endif()
