@@ -5,6 +5,9 @@
 #include <cstdlib>
 #include <new>
 #include <stop_token>
+#ifdef _WIN32
+#include <malloc.h>
+#endif
 
 #include "support/unit.hpp"
 
@@ -12,9 +15,26 @@ namespace {
 
 thread_local int allocations_made = 0;
 
+// Windows has no std::aligned_alloc.
+void* allocate_aligned(std::size_t size, std::size_t alignment) noexcept {
+#ifdef _WIN32
+  return _aligned_malloc(size, alignment);
+#else
+  return std::aligned_alloc(alignment, size);
+#endif
+}
+
+void free_aligned(void* memory) noexcept {
+#ifdef _WIN32
+  _aligned_free(memory);
+#else
+  std::free(memory);
+#endif
+}
+
 void* counted_allocation(std::size_t size, std::size_t alignment = alignof(std::max_align_t)) noexcept {
   ++allocations_made;
-  void* memory = std::aligned_alloc(alignment, (size / alignment + 1) * alignment);
+  void* memory = allocate_aligned((size / alignment + 1) * alignment, alignment);
   if (memory == nullptr) std::abort();
   return memory;
 }
@@ -26,10 +46,10 @@ void* counted_allocation(std::size_t size, std::size_t alignment = alignof(std::
 [[gnu::noinline]] void* operator new(std::size_t size) { return counted_allocation(size); }
 [[gnu::noinline]] void* operator new(std::size_t size, const std::nothrow_t&) noexcept { return counted_allocation(size); }
 [[gnu::noinline]] void* operator new(std::size_t size, std::align_val_t to) { return counted_allocation(size, static_cast<std::size_t>(to)); }
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory) noexcept { free_aligned(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept { free_aligned(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::align_val_t) noexcept { free_aligned(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { free_aligned(memory); }
 // clang-format on
 
 namespace seawall::test {

@@ -50,7 +50,8 @@ TEST_F(outcomes, hold_a_reference_to_the_same_object) {
 
 TEST_F(outcomes, hold_an_rvalue_reference_without_moving_from_it) {
   token source(1);
-  const token&& same = builder().build().call([&]() -> token&& { return std::move(source); });
+  const auto policies = builder().build();
+  const token&& same = policies.call([&]() -> token&& { return std::move(source); });
   EXPECT_EQ(&same, &source);
   EXPECT_TRUE(same.number);
 }
