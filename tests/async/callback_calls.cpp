@@ -56,13 +56,9 @@ TEST_F(callback_call, runs_through_any_pipeline) {
 }
 
 TEST_F(callback_call, any_pipeline_refuses_a_blocking_operation_without_a_pool) {
-  const watch call = start<work>(any_pipeline<reply>(standard()), counted);
-  ASSERT_TRUE(call->result);
-  EXPECT_EQ(call->result->verdict().kind(), verdict_kind::ignored);
+  expect_refused([&] { return start<work>(any_pipeline<reply>(standard()), counted); },
+                 "seawall: this operation would block the event loop");
   EXPECT_EQ(ran.count(), 0);
-  expect_raises([&] { call->result->value(); },
-                "seawall: this operation would block the event loop; make it async, or add a "
-                ".thread_pool({...}) to the pipeline");
 }
 
 TEST_F(callback_call, keeps_the_state_of_more_than_eight_layers) {

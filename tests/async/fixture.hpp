@@ -67,6 +67,16 @@ watch start(const Pipeline& policies, const std::type_identity_t<Work>& operatio
   return call;
 }
 
+/// Expects the call to end at once with an exception that starts with `words`. Without exceptions, to abort.
+inline void expect_refused(const std::function<watch()>& call, const std::string& words) {
+#ifdef __cpp_exceptions
+  EXPECT_EQ(call()->state().rfind("threw " + words, 0), 0U);
+#else
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_DEATH(call(), words);
+#endif
+}
+
 /// A coroutine that awaits one call. It must be destroyed on the thread that the call ends on.
 class awaiting {
  public:

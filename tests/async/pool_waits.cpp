@@ -108,15 +108,9 @@ TEST_F(pool_wait, the_last_owner_of_a_pool_does_not_wait_for_work_that_it_left) 
 }
 
 TEST_F(pool_wait, any_pipeline_refuses_an_async_operation) {
-  const watch call = start(any_pipeline<reply>(builder().with(pool).build()), held);
-  ASSERT_TRUE(call->result);
+  const any_pipeline<reply> policies = builder().with(pool).build();
+  expect_refused([&] { return start(policies, held); }, "seawall: a thread pool runs blocking operations");
   EXPECT_TRUE(pending.empty());
-  EXPECT_EQ(call->result->verdict().kind(), verdict_kind::ignored);
-#ifdef __cpp_exceptions
-  EXPECT_EQ(call->state(),
-            "threw seawall: a thread pool runs blocking operations, and this one is async; use a "
-            ".bulkhead({...}) instead");
-#endif
 }
 
 }  // namespace

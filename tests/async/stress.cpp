@@ -81,10 +81,10 @@ class async_stress : public ::testing::Test {
       ++ended;
     };
     const unsigned form = draw(8);
-    if (form < 4) return start_call<reply>(policies, by_callback, done, options);
-    if (form == 4) return start_call<reply>(pooled, blocking, walked_away(done), options);
-    if (form == 5 && !loop) return done(policies.try_call(counted_blocking, options));
-    await(co_try_call(policies, by_coroutine, options), done);
+    if (form < 4) return start_call<reply>(policies_, by_callback_, done, options);
+    if (form == 4) return start_call<reply>(pooled_, blocking_, walked_away(done), options);
+    if (form == 5 && !loop) return done(policies_.try_call(counted_blocking_, options));
+    await(co_try_call(policies_, by_coroutine_, options), done);
   }
 
   /// Starts calls until `end`, and helps others along until all have ended.
@@ -149,26 +149,26 @@ class async_stress : public ::testing::Test {
     if (way == 3) others.add(finish);
   }
 
-  const pipeline_builder<> settings = pipeline_builder("stress").on_event([this](const event& told) {
+  const pipeline_builder<> settings_ = pipeline_builder("stress").on_event([this](const event& told) {
     if (told.kind == event_kind::call_succeeded || told.kind == event_kind::call_failed) ++ends_heard;
   });
-  const retry again{{.backoff = full_jitter(50us, 200us)}};
-  const pipeline<retry, circuit_breaker, bulkhead, timeout> policies =
-      settings.with(again).with(breaker).with(permits).timeout(300us).build();
-  const pipeline<bulkhead, timeout, thread_pool> pooled =
-      settings.with(permits).timeout(100us).with(pool).build();
+  const retry again_{{.backoff = full_jitter(50us, 200us)}};
+  const pipeline<retry, circuit_breaker, bulkhead, timeout> policies_ =
+      settings_.with(again_).with(breaker).with(permits).timeout(300us).build();
+  const pipeline<bulkhead, timeout, thread_pool> pooled_ =
+      settings_.with(permits).timeout(100us).with(pool).build();
 
-  const callback_work by_callback = [this, keep = alive](context&, const completion<reply>& done) {
+  const callback_work by_callback_ = [this, keep = alive](context&, const completion<reply>& done) {
     attempt(done);
   };
-  const coroutine_work by_coroutine = [this](context& ctx) -> task<reply> {
+  const coroutine_work by_coroutine_ = [this](context& ctx) -> task<reply> {
     enter();
     const auto guard = ctx.on_cancel([] {});
     if (draw(4) != 0) co_await resumed_by(others);
     co_return leave();
   };
-  const work blocking = [](context& ctx) { return ctx.stop_token().stop_requested() ? bad : good; };
-  const work counted_blocking = [this](context&) { return enter(), leave(); };
+  const work blocking_ = [](context& ctx) { return ctx.stop_token().stop_requested() ? bad : good; };
+  const work counted_blocking_ = [this](context&) { return enter(), leave(); };
 };
 
 TEST_F(async_stress, everything_is_accounted_for) {

@@ -217,7 +217,7 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
     if (scheduler_ != nullptr && time.is_real()) {
       // Even a wait with no limit has a timer, so that the loop knows of the call, and can abandon it.
       if (limit == never && due_ == action::attempt) return;
-      const duration delay = smaller<duration>(until(time.now(), limit), std::chrono::hours(24));
+      const auto delay = smaller<duration>(until(time.now(), limit), std::chrono::hours(24));
       timer_ = scheduler_->set_timer(delay, {self_, timer_fired});
     } else if (limit != never) {
       const scheduler::task fired(self_, scheduler_ == nullptr ? timer_fired : for_scheduler);
