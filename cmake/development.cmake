@@ -33,3 +33,30 @@ endif()
 if(SEAWALL_BUILD_BENCH)
   FetchContent_MakeAvailable(benchmark)
 endif()
+
+# Asio is taken only from the system. What needs one that is missing is left out, except in CI.
+find_path(SEAWALL_ASIO_INCLUDE_DIR asio/cancellation_signal.hpp)
+find_package(Boost 1.81 QUIET)
+if(SEAWALL_ASIO_INCLUDE_DIR)
+  target_include_directories(seawall_asio SYSTEM INTERFACE $<BUILD_INTERFACE:${SEAWALL_ASIO_INCLUDE_DIR}>)
+endif()
+# g++ warns that ThreadSanitizer does not model Asio's fences. clang 14 cannot assemble a coroutine that has
+# UndefinedBehaviorSanitizer's check of function types.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  target_compile_options(seawall_asio INTERFACE $<BUILD_INTERFACE:$<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>>
+                         $<BUILD_INTERFACE:$<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>>)
+endif()
+
+# seawall_check_needs(RESULT WHAT variable...): sets RESULT to whether each variable is true. In CI, it must be.
+function(seawall_check_needs result what)
+  set(${result} TRUE PARENT_SCOPE)
+  foreach(need IN LISTS ARGN)
+    if(NOT ${need})
+      if(NOT "$ENV{CI}" STREQUAL "")
+        message(FATAL_ERROR "${what} needs ${need}. Unset CI to build without it.")
+      endif()
+      message(STATUS "${what} needs ${need}: leaving it out")
+      set(${result} FALSE PARENT_SCOPE)
+    endif()
+  endforeach()
+endfunction()

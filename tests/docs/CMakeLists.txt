@@ -12,13 +12,17 @@ if(SEAWALL_RUNTIME_TESTS_ONLY)
 endif()
 
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+seawall_check_needs(has_asio "Compiling docs/asio.md" SEAWALL_ASIO_INCLUDE_DIR)
+if(NOT has_asio)
+  list(FILTER pages EXCLUDE REGEX "/asio[.]md$")
+endif()
 set(extract ${CMAKE_CURRENT_SOURCE_DIR}/extract.cmake)
 add_custom_command(OUTPUT samples.cpp DEPENDS ${pages} ${extract} VERBATIM
                    COMMAND ${CMAKE_COMMAND} "-DPAGES=${pages}" -DOUTPUT=samples.cpp -P ${extract})
 
 add_library(doc_samples OBJECT ${CMAKE_CURRENT_BINARY_DIR}/samples.cpp)
 target_include_directories(doc_samples PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(doc_samples PRIVATE seawall_test_support seawall::fmt)
+target_link_libraries(doc_samples PRIVATE seawall_test_support seawall::fmt seawall::asio)
 set_target_properties(doc_samples PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 # A source's options come after the target's, so these override the project's warnings.
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/samples.cpp PROPERTIES COMPILE_OPTIONS

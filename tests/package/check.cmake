@@ -70,6 +70,16 @@ function(check_installed_fmt)
   expect_output("success after 1 attempt" build/consumer)
 endfunction()
 
+function(check_installed_asio)
+  build_consumer(-DCMAKE_PREFIX_PATH=${prefix} "-DREQUEST=COMPONENTS asio" -DADAPTER=asio -DASIO_NAMESPACE=asio
+                 -DASIO_DIR=${SEAWALL_ASIO_INCLUDE_DIR})
+endfunction()
+
+function(check_installed_boost_asio)
+  build_consumer(-DCMAKE_PREFIX_PATH=${prefix} "-DREQUEST=COMPONENTS boost_asio" -DADAPTER=boost_asio
+                 -DASIO_NAMESPACE=boost::asio "-DALLOW=Boost|boost_headers" -DBoost_DIR=${Boost_DIR})
+endfunction()
+
 function(check_installed_refusals)
   expect_refusal("COMPONENTS fmt" "component 'fmt' needs fmt 9, which was not found")
   expect_refusal("COMPONENTS nonesuch" "no component 'nonesuch'")

@@ -1,7 +1,7 @@
-# Fails a configuration that looks for, or fetches, anything but Threads, Git, Seawall and what ALLOW lists.
+# Fails a configuration that looks for, or fetches, anything but Threads, Git, Seawall and what ALLOW matches.
 
 function(refuse_dependency method name)
-  if(NOT name MATCHES "^(Threads|Git|seawall)$" AND NOT name IN_LIST ALLOW)
+  if(NOT name MATCHES "^(Threads|Git|seawall)$" AND NOT name MATCHES "^(${ALLOW})$")
     message(FATAL_ERROR "A user's build must not need ${name} (${method})")
   endif()
 endfunction()

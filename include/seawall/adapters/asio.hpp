@@ -91,7 +91,9 @@ asio_return<Form, Pipeline, F, Token> initiate(const Pipeline& policies, F&& ope
                                                const call_options& options, Token& token) {
   using stored = std::decay_t<F>;
   using result = asio_result<Pipeline, F>;
-  if constexpr (awaitable<asio_return<Form, Pipeline, F, Token>>) {
+  using returned = asio_return<Form, Pipeline, F, Token>;
+  // A deferred operation, which takes a token in its turn, can be awaited too.
+  if constexpr (awaitable<returned> || std::is_invocable_v<returned, net::use_awaitable_t<>>) {
     refuse_if_miscompiled<F>();
     refuse_if_miscompiled<Options>();
   }

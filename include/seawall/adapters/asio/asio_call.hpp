@@ -5,11 +5,14 @@
 #include <exception>
 #include <memory>
 #include <optional>
+#include <thread>
 #include <type_traits>
 #include <utility>
 
 #include "seawall/adapters/asio/executor_scheduler.hpp"
 #include "seawall/adapters/asio/library.hpp"
+#include "seawall/adapters/asio/shutdown.hpp"
+#include "seawall/detail/atomic.hpp"
 #include "seawall/pipeline/async/async_call.hpp"
 
 namespace seawall::detail::inline SEAWALL_DETAIL_ASIO {
@@ -21,15 +24,16 @@ struct asio_operation {
   static constexpr bool blocks = true;
 };
 
-template <class T>
-struct asio_operation<net::awaitable<T>> {
+template <class T, class Executor>
+struct asio_operation<net::awaitable<T, Executor>> {
   using value = T;
   static constexpr bool blocks = false;
 };
 
 /// `Form::complete(handler, outcome)` calls the handler.
 template <class R, class F, class Handler, class Form>
-class asio_call final : public operation_call<R, F, asio_operation<result_of<F>>::blocks> {
+class asio_call final : public operation_call<R, F, asio_operation<result_of<F>>::blocks>,
+                        shutdown_service::client {
   using traits = asio_operation<result_of<F>>;
   using handle = std::shared_ptr<asio_call>;
 
@@ -38,6 +42,7 @@ class asio_call final : public operation_call<R, F, asio_operation<result_of<F>>
       : asio_call::operation_call(std::move(target), options, std::move(given)),
         busy_(std::in_place, net::get_associated_executor(handler)),
         loop_(busy_->get_executor()),
+        service_(net::use_service<shutdown_service>(net::query(loop_.executor(), net::execution::context))),
         handler_(std::move(handler)) {
     this->use_scheduler(loop_);
   }
@@ -51,14 +56,12 @@ class asio_call final : public operation_call<R, F, asio_operation<result_of<F>>
       });
     }
     net::dispatch(self->busy_->get_executor(), [self] {
+      self->service_.add(*self);
+      if (!self->start()) return;
+      self->service_.remove(*self);
       // A handler must not run inside the function that started its operation.
-      if (self->start()) net::post(self->busy_->get_executor(), accounted_handler(delivery{self}));
+      net::post(self->busy_->get_executor(), accounted_handler(delivery{self}));
     });
-  }
-
-  void abandon() noexcept override {
-    loop_.close();
-    async_driver::abandon();
   }
 
  private:
@@ -66,40 +69,58 @@ class asio_call final : public operation_call<R, F, asio_operation<result_of<F>>
     handle self;
 
     void operator()() const { self->conclude(true); }
-    void abandon() const noexcept { self->conclude(false); }
+    void dropped() const noexcept { self->conclude(false); }
   };
 
   struct attempt_end {
     handle self;
 
     void operator()(std::exception_ptr error) const {
+      self->attempting_ = self->loop_.attempt_is_ending = false;
       if (error) self->set_error(std::move(error));
       self->run(async_driver::completed);
     }
 
-    void abandon() const noexcept {
-      self->abandon();
-      self->run(async_driver::completed);
+    // The attempt's coroutine has been destroyed: at shutdown, or because what it awaited lost its handler.
+    void dropped() const noexcept {
+      self->attempting_ = self->loop_.attempt_is_ending = false;
+      self->attempt_completed();
+      self->await_release();
     }
   };
 
+  // With `bind_cancellation_slot` instead, Boost's `co_spawn` would keep a copy of the executor in the slot.
+  struct attempt_handler : accounted_handler<attempt_end> {
+    using cancellation_slot_type = net::cancellation_slot;
+
+    [[nodiscard]] cancellation_slot_type get_cancellation_slot() const noexcept { return slot; }
+
+    cancellation_slot_type slot;
+  };
+
+  handle hold() { return handle(this->shared_from_this(), this); }
+
   // Asio's own result would have to be default constructible.
   static net::awaitable<void> await_attempt(asio_call& self) {
-    if constexpr (std::is_void_v<typename traits::value>) {
+    if constexpr (!std::is_same_v<result_of<F>, net::awaitable<typename traits::value>>) {
+      static_assert(traits::blocks,
+                    "seawall: the operation must return asio::awaitable<T>, with the default executor type");
+      co_return;
+    } else if constexpr (std::is_void_v<typename traits::value>) {
       co_await invoke_operation(*self.work, self.ctx());
       self.set_value([] {});
     } else {
       auto got = co_await invoke_operation(*self.work, self.ctx());
       self.set_value([&]() -> R { return std::move(got); });
     }
+    self.loop_.attempt_is_ending = true;
   }
 
   void start_attempt() noexcept override {
     if constexpr (!traits::blocks) {
-      net::co_spawn(
-          loop_.executor(), await_attempt(*this),
-          net::bind_cancellation_slot(
-              stop_attempt_.slot(), accounted_handler(attempt_end{handle(this->shared_from_this(), this)})));
+      attempting_ = true;
+      net::co_spawn(loop_.executor(), await_attempt(*this),
+                    attempt_handler{accounted_handler(attempt_end{hold()}), stop_attempt_.slot()});
     }
   }
 
@@ -108,7 +129,28 @@ class asio_call final : public operation_call<R, F, asio_operation<result_of<F>>
     if (!this->is_abandoned()) stop_attempt_.emit(net::cancellation_type::terminal);
   }
 
+  // An attempt in flight ends the call later, when the context destroys its coroutine.
+  void shut_down() noexcept override {
+    const handle self = hold();
+    loop_.release();  // the context is about to empty its queue, with no lock
+    this->abandon();
+    shut_down_ = true;
+    await_release();
+  }
+
+  // A thread that has just granted a permit, or cancelled, may be the one that ends an abandoned call. The
+  // context must outlast that.
+  void await_release() const noexcept {
+    while (shut_down_ && !attempting_ && !released_.load()) std::this_thread::yield();
+  }
+
   void conclude(bool deliver) override {
+    hand_over(deliver);
+    released_.store(true);
+  }
+
+  void hand_over(bool deliver) {
+    service_.remove(*this);
     this->work.reset();
     Handler handler = std::move(*handler_);
     handler_.reset();
@@ -122,8 +164,12 @@ class asio_call final : public operation_call<R, F, asio_operation<result_of<F>>
 
   std::optional<net::executor_work_guard<net::associated_executor_t<Handler>>> busy_;
   executor_scheduler loop_;
+  shutdown_service& service_;
   std::optional<Handler> handler_;
   net::cancellation_signal stop_attempt_;
+  atomic<bool> released_{false};  // nothing of the context's is held any more
+  bool attempting_ = false;
+  bool shut_down_ = false;
 };
 
 }  // namespace seawall::detail::inline SEAWALL_DETAIL_ASIO
