@@ -99,8 +99,9 @@ class demo {
   }
 
   asio::awaitable<void> script() {
-    int answered = co_await wave("flaky", 3000);
+    int answered = co_await wave("flaky", 100);
     check(answered > 0, "a flaky server still answers");
+    co_await wave("flaky", 3000);  // how many of these are in time depends on the machine
 
     server_.set_down(true);
     answered = co_await wave("down", 500);
@@ -111,8 +112,8 @@ class demo {
       co_await flaky::sleep_for(100ms);
       co_await call(0);
     }
-    answered = co_await wave("back", 500);
-    check(answered > 0, "calls get through again");
+    check(breaker_.state() == seawall::circuit_state::closed, "a probe closes the breaker again");
+    co_await wave("back", 400);
     server_.stop();
   }
 
