@@ -50,7 +50,10 @@ std::vector<seawall::completion<int>> bench::start_calls(const five_policies& po
   for (int call = 0; call < count; ++call) {
     seawall::start_call<int>(
         policies,
-        [&](seawall::context&, seawall::completion<int> done) { pending.push_back(std::move(done)); },
+        [&](seawall::context&, seawall::completion<int> done) {
+          done.on_cancel([] {});
+          pending.push_back(std::move(done));
+        },
         [](const seawall::outcome<int>& result) { benchmark::DoNotOptimize(result.ok()); });
   }
   return pending;

@@ -11,7 +11,7 @@ using five_policies = seawall::pipeline<seawall::fallback<int>, seawall::retry, 
 
 five_policies make_five_policies(int max_concurrent = 32);
 
-/// Leaves `count` calls in their first attempts, each with a timer set.
+/// Leaves `count` calls in their first attempts, each with a timer set and a way to be cancelled.
 std::vector<seawall::completion<int>> start_calls(const five_policies& policies, int count);
 
 }  // namespace bench

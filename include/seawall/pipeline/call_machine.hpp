@@ -36,9 +36,13 @@ enum class wake : std::uint8_t {
   withdrawn,
 };
 
+struct no_memory {};
+
 /// How one kind of policy takes part in a call. A call that a layer sends inward always comes back to
 /// `leave`. This base passes calls straight through.
 struct layer {
+  using memory = no_memory;  ///< what it keeps in its cell
+
   virtual step enter(call_machine& /*machine*/) const { return step::inward; }
   virtual step leave(call_machine& /*machine*/) const { return step::outward; }
 
@@ -57,10 +61,13 @@ struct layer {
 struct call_plan {
   const layer* const* layers;
   std::size_t count;
-  std::size_t cell_size;        ///< bytes for each layer to keep what it must about one call
+  /// Where each layer keeps what it must about one call, in bytes. One more entry gives the total.
+  const std::size_t* cell_offsets;
   std::size_t classifier_slot;  ///< or `count`
   std::size_t first_pool;       ///< or `count`
   verdict (*classify)(const slot* slots, const call_record& holding_a_value);
+
+  [[nodiscard]] constexpr std::size_t cell_bytes() const noexcept { return cell_offsets[count]; }
 };
 
 /// A pipeline for one result type, with all types erased.
@@ -190,7 +197,7 @@ class call_machine : public frame {
 
  private:
   [[nodiscard]] const layer& here() const noexcept { return *parts_.plan.layers[depth_]; }
-  [[nodiscard]] void* cell() const noexcept { return parts_.cells + depth_ * parts_.plan.cell_size; }
+  [[nodiscard]] void* cell() const noexcept { return parts_.cells + parts_.plan.cell_offsets[depth_]; }
 
   // The call is inside the layers from the floor up to, and not including, `depth_`.
   SEAWALL_NOINLINE action follow(step next) {

@@ -115,7 +115,7 @@ struct handover {
                                                const quick_position<count>& at,
                                                const first_attempt<R>* made) {
     outcome<R> result = outcome_access::make<R>();
-    alignas(std::max_align_t) std::array<std::byte, count * plan.cell_size> cells;
+    alignas(std::max_align_t) std::array<std::byte, plan.cell_bytes()> cells;
     blocking_driver driver(*policies.env, options, result,
                            {plan, *policies.shared, cells.data(), &operation});
     for (std::size_t index = 0; index != count && index != at.depth; ++index)

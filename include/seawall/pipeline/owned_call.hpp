@@ -34,18 +34,19 @@ class inheritance : pinned {
   call_options options_;
 };
 
-/// The layers' cells. Those of up to six built-in policies need no allocation of their own.
+/// The layers' cells. Those of a usual pipeline (one of each core policy, and a second timeout) need no
+/// allocation of their own.
 class owned_cells : pinned {
  public:
   explicit owned_cells(const call_plan& plan)
-      : spilled_(plan.count * plan.cell_size > local_size ? plan.count * plan.cell_size : 0) {}
+      : spilled_(plan.cell_bytes() > local_size ? plan.cell_bytes() : 0) {}
 
   [[nodiscard]] std::byte* data() noexcept {
     return spilled_.data() != nullptr ? spilled_.data() : local_.data();
   }
 
  private:
-  static constexpr std::size_t local_size = 192;
+  static constexpr std::size_t local_size = 128;
 
   alignas(std::max_align_t) std::array<std::byte, local_size> local_;
   heap_array<std::byte> spilled_;

@@ -67,11 +67,18 @@ constexpr std::size_t first_set(std::initializer_list<bool> flags) noexcept {
   return index;
 }
 
-constexpr std::size_t cell_size_for(std::initializer_list<std::size_t> sizes) noexcept {
-  constexpr std::size_t unit = alignof(std::max_align_t);
-  std::size_t largest = 1;
-  for (const std::size_t size : sizes) largest = larger(largest, size);
-  return (largest + unit - 1) / unit * unit;
+/// Lays out one cell of each type, as a struct would. A layer whose memory is `no_memory` has none.
+template <class... Memory>
+constexpr std::array<std::size_t, sizeof...(Memory) + 1> lay_out_cells() noexcept {
+  std::array<std::size_t, sizeof...(Memory) + 1> offsets{};
+  std::size_t index = 0;
+  [[maybe_unused]] const auto add = [&](std::size_t size, std::size_t alignment) {
+    offsets[index] = (offsets[index] + alignment - 1) / alignment * alignment;
+    offsets[index + 1] = offsets[index] + size;
+    ++index;
+  };
+  (add(std::is_same_v<Memory, no_memory> ? 0 : sizeof(Memory), alignof(Memory)), ...);
+  return offsets;
 }
 
 template <class R, class... States>
@@ -99,13 +106,14 @@ struct planner {
   static constexpr std::array<const layer*, sizeof...(States) + 1> layers{
       &layer_instance<typename layer_for<States, R>::type>...};
 
-  static constexpr call_plan plan{
-      .layers = layers.data(),
-      .count = sizeof...(States),
-      .cell_size = cell_size_for({sizeof(typename layer_for<States, R>::type::memory)...}),
-      .classifier_slot = classifier::index,
-      .first_pool = first_set({std::is_same_v<States, pool_rule>...}),
-      .classify = &classify};
+  static constexpr auto cell_offsets = lay_out_cells<typename layer_for<States, R>::type::memory...>();
+
+  static constexpr call_plan plan{.layers = layers.data(),
+                                  .count = sizeof...(States),
+                                  .cell_offsets = cell_offsets.data(),
+                                  .classifier_slot = classifier::index,
+                                  .first_pool = first_set({std::is_same_v<States, pool_rule>...}),
+                                  .classify = &classify};
 };
 
 }  // namespace seawall::detail

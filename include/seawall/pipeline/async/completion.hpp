@@ -62,10 +62,11 @@ struct completable_call : typed_call<R> {
 
 template <class F>
 struct kept_callback final : attempt_resource {
-  kept_callback(const context& ctx, F callback)
-      : attempt_resource(purpose::callback), guard(ctx.on_cancel(std::move(callback))) {}
+  explicit kept_callback(F given) : attempt_resource(purpose::callback), callback(std::move(given)) {}
 
-  cancel_guard<F> guard;
+  void interrupt(interruption /*why*/) noexcept override { ignoring_exceptions(callback); }
+
+  F callback;
 };
 
 struct completion_access;
@@ -119,7 +120,7 @@ class completion {
   template <std::invocable F>
   void on_cancel(F callback) const {
     detail::check_not_null("the completion", call_ != nullptr);
-    detail::scope_of(call_->ctx()).keep(new detail::kept_callback<F>(call_->ctx(), std::move(callback)));
+    detail::scope_of(call_->ctx()).keep(new detail::kept_callback<F>(std::move(callback)));
   }
 
  private:

@@ -11,9 +11,7 @@
 
 namespace seawall::detail {
 
-struct passive_layer final : layer {
-  using memory = char;
-};
+struct passive_layer final : layer {};
 
 struct retry_layer final : layer {
   using memory = retry_rule::cursor;
@@ -71,8 +69,6 @@ SEAWALL_COLD void judge_substitute(call_machine& call) {
 
 template <class F, class R>
 struct fallback_layer final : layer {
-  using memory = char;
-
   step leave(call_machine& call) const override {
     if (!call.result.ok() && call.state<fallback_rule<F>>().answer(call, call.outcome_as<R>())) {
       judge_substitute(call);
