@@ -16,8 +16,20 @@ set(suites behaviour unit misuse simulation stress model docs package async)
 if(NOT SEAWALL_CORE_TESTS_ONLY)
   list(APPEND suites asio)
 endif()
+# seawall_expect_error(TEXT MISTAKE...): each mistake, a macro in this folder's mistakes.cpp, gives one compile
+# error with this text. The variable mistake_flags may hold more flags.
+function(seawall_expect_error text)
+  get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  set(compiler ${CMAKE_CXX_COMPILER} ${mistake_flags})
+  foreach(mistake IN LISTS ARGN)
+    string(TOLOWER ${mistake} name)
+    add_test(NAME ${folder}_error_${name}
+             COMMAND ${CMAKE_COMMAND} "-DCOMPILER=${compiler}" -DINCLUDE=${PROJECT_SOURCE_DIR}/include
+                     -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/mistakes.cpp -DMISTAKE=${mistake} -DEXPECTED=${text}
+                     -P ${PROJECT_SOURCE_DIR}/tests/misuse/expect_one_error.cmake)
+  endforeach()
+endfunction()
+
 foreach(suite IN LISTS suites)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt)
-    add_subdirectory(${suite})
-  endif()
+  add_subdirectory(${suite})
 endforeach()

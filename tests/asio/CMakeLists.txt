@@ -29,20 +29,11 @@ if(has_boost)
   add_asio_tests(boost_asio)
 endif()
 
-# expect_asio_error(MISTAKE TEXT): the mistake, a macro in mistakes.cpp, gives one error with this text.
-function(expect_asio_error mistake text)
-  string(TOLOWER ${mistake} name)
-  add_test(NAME misuse_asio_${name}
-           COMMAND ${CMAKE_COMMAND} "-DCOMPILER=${CMAKE_CXX_COMPILER};${flags}" -DINCLUDE=${PROJECT_SOURCE_DIR}/include
-                   -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/mistakes.cpp -DMISTAKE=${mistake} -DEXPECTED=${text}
-                   -P ${PROJECT_SOURCE_DIR}/tests/misuse/expect_one_error.cmake)
-endfunction()
-
 if(has_boost AND NOT MSVC)
-  set(flags -DSEAWALL_BOOST_ASIO -I${Boost_INCLUDE_DIRS})
-  expect_asio_error(NO_EXECUTOR "the completion token names no executor")
+  set(mistake_flags -DSEAWALL_BOOST_ASIO -I${Boost_INCLUDE_DIRS})
+  seawall_expect_error("the completion token names no executor" NO_EXECUTOR)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-    expect_asio_error(TEMPORARY_LAMBDA "before version 13, g.. destroys the captures")
-    expect_asio_error(TEMPORARY_DEFERRED "before version 13, g.. destroys the captures")
+    seawall_expect_error("before version 13, g.. destroys the captures" TEMPORARY_LAMBDA)
+    seawall_expect_error("before version 13, g.. destroys the captures" TEMPORARY_DEFERRED)
   endif()
 endif()

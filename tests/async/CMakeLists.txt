@@ -25,21 +25,10 @@ endif()
 add_library(async_misuse_corrected OBJECT mistakes.cpp)
 target_link_libraries(async_misuse_corrected PRIVATE seawall_strict)
 
-# expect_async_error(TEXT MISTAKE...): each mistake, a macro in mistakes.cpp, gives one error with this text.
-function(expect_async_error text)
-  foreach(mistake IN LISTS ARGN)
-    string(TOLOWER ${mistake} name)
-    add_test(NAME async_misuse_${name}
-             COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER} -DINCLUDE=${PROJECT_SOURCE_DIR}/include
-                     -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/mistakes.cpp -DMISTAKE=${mistake} -DEXPECTED=${text}
-                     -P ${CMAKE_CURRENT_SOURCE_DIR}/../misuse/expect_one_error.cmake)
-  endforeach()
-endfunction()
-
-expect_async_error("this operation would block the event loop" BLOCKING_WITHOUT_POOL)
-expect_async_error("a thread pool runs blocking operations" ASYNC_WITH_POOL)
-expect_async_error("what the operation gives is not the R" AWAITED_VALUE_DANGLES)
+seawall_expect_error("this operation would block the event loop" BLOCKING_WITHOUT_POOL)
+seawall_expect_error("a thread pool runs blocking operations" ASYNC_WITH_POOL)
+seawall_expect_error("what the operation gives is not the R" AWAITED_VALUE_DANGLES)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  expect_async_error("before version 13, .*Name the lambda or the call_options first"
-                     TEMPORARY_LAMBDA TEMPORARY_OPTIONS)
+  seawall_expect_error("before version 13, .*Name the lambda or the call_options first"
+                       TEMPORARY_LAMBDA TEMPORARY_OPTIONS)
 endif()

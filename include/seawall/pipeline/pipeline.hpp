@@ -110,8 +110,12 @@ struct pipeline_access {
   }
 
   template <class R, class... Policies>
-  static planned_pipeline planned(const pipeline<Policies...>& policies) noexcept {
-    return {policies.body_.shared, &planner<R, state_of<Policies>...>::plan};
+  static planned_pipeline planned([[maybe_unused]] const pipeline<Policies...>& policies) noexcept {
+    if constexpr (call_fits<R, void, state_of<Policies>...>) {
+      return {policies.body_.shared, &planner<R, state_of<Policies>...>::plan};
+    } else {
+      return {};  // the caller has explained the misuse
+    }
   }
 
   template <class R, class Erased>
