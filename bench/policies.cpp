@@ -60,6 +60,10 @@ void bench::add_policies() {
   add({"breaker, open: rejection", target{0.6, clock_unit}}, open_breaker());
 
   add({"retry"}, healthy(start().retry().build()));
+  add({"retry with a budget", target{1, mutex_unit, "retry"}},
+      healthy(start().retry({.budget = seawall::retry_budget()}).build()));
+  add({"rate limiter", target{1.3, clock_unit}},
+      healthy(start().rate_limit({.permits = 50e6, .burst = 1'000'000'000}).build()));
   add({"fallback"}, healthy(start().fallback(-1).build()));
   add({"bulkhead"}, healthy(start().bulkhead().build()));
   add({"bulkhead, 1 permit and a queue"},

@@ -124,6 +124,7 @@ enum class stop_reason : std::uint8_t {
   rejected,        ///< a policy refused the attempt
   cancelled,
   backoff_threw,
+  budget,  ///< the retry budget is spent
 };
 
 [[nodiscard]] constexpr std::string_view to_string(stop_reason reason) noexcept {
@@ -139,6 +140,7 @@ enum class stop_reason : std::uint8_t {
     case stop_reason::rejected: return "rejected";
     case stop_reason::cancelled: return "cancelled";
     case stop_reason::backoff_threw: return "backoff_threw";
+    case stop_reason::budget: return "budget";
   }
   return "unknown";
 }

@@ -35,7 +35,7 @@ enum class event_kind : std::uint8_t {
   retry_scheduled,  ///< `duration` is the wait
   retry_stopped,    ///< see `why_stopped`
   rejected,         ///< a policy refused the call; `duration` is its `retry_after`
-  queued,           ///< the call waits for a bulkhead's permit
+  queued,           ///< the call waits for a permit; `duration` is for how long, if that is known
   timed_out,        ///< `duration` is the timeout that expired, or zero for the caller's own deadline
   circuit_changed,  ///< see `transition`
   fallback_used,    ///< describes the failure that the fallback is about to answer

@@ -19,6 +19,7 @@
 #include "seawall/policies/circuit_breaker.hpp"
 #include "seawall/policies/classifier.hpp"
 #include "seawall/policies/fallback.hpp"
+#include "seawall/policies/rate_limiter.hpp"
 #include "seawall/policies/retry.hpp"
 #include "seawall/policies/thread_pool.hpp"
 #include "seawall/policies/timeout.hpp"
@@ -49,6 +50,10 @@ class [[nodiscard]] pipeline_builder {
 
   then<seawall::bulkhead> bulkhead(const bulkhead_options& options = {}) const {
     return add<seawall::bulkhead>(options);
+  }
+
+  then<rate_limiter> rate_limit(const rate_limit_options& options) const {
+    return add<rate_limiter>(options);
   }
 
   /// The operation is copied, and may outlive the call: it must not capture locals by reference.
@@ -108,7 +113,8 @@ class [[nodiscard]] pipeline_builder {
     return next;
   }
 
-  /// Does not reach a breaker added by `with`, which has the clock that it was made with.
+  /// Does not reach a retry budget, or a breaker or limiter added by `with`: each has the clock that it was
+  /// made with.
   pipeline_builder clock(const std::shared_ptr<seawall::clock>& time) const {
     detail::check_not_null("clock", time != nullptr);
     pipeline_builder next = *this;

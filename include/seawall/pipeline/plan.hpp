@@ -10,6 +10,7 @@
 #include "seawall/pipeline/call_machine.hpp"
 #include "seawall/pipeline/layers/gate_layer.hpp"
 #include "seawall/pipeline/layers/pool_layer.hpp"
+#include "seawall/pipeline/layers/rate_layer.hpp"
 #include "seawall/pipeline/layers/rule_layers.hpp"
 #include "seawall/policies/classifier.hpp"
 
@@ -26,6 +27,9 @@ struct layer_for<retry_rule, R> : std::type_identity<retry_layer> {};
 
 template <class R>
 struct layer_for<timeout_rule, R> : std::type_identity<timeout_layer> {};
+
+template <class R>
+struct layer_for<rate_rule, R> : std::type_identity<rate_layer> {};
 
 template <class R>
 struct layer_for<pool_rule, R> : std::type_identity<pool_layer<R>> {};

@@ -6,6 +6,7 @@
 
 #include "seawall/core/frame.hpp"
 #include "seawall/core/policy.hpp"
+#include "seawall/core/retry_budget.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"
 #include "seawall/policies/retry/backoff.hpp"
@@ -30,6 +31,9 @@ struct retry_options {
 
   /// Also retries an attempt in which a nested call has retried in vain. The attempts then multiply.
   bool retry_nested = false;
+
+  /// Each call earns into it, and each retry is paid from it.
+  std::optional<retry_budget> budget{};
 };
 
 namespace detail {
@@ -49,8 +53,9 @@ class retry_rule : public idle_when_healthy {
     check_not_negative("retry.max_elapsed", options.max_elapsed);
   }
 
-  /// For a call that starts now.
-  [[nodiscard]] SEAWALL_INLINE time_point give_up_at(const environment& env) const noexcept {
+  /// A call starts now. Returns when it must give up.
+  [[nodiscard]] SEAWALL_INLINE time_point begin(const environment& env) const noexcept {
+    if (options_.budget) budget_access::rule(*options_.budget).earn();
     if (options_.max_elapsed == duration::max()) [[likely]] {
       return never;
     }
@@ -58,7 +63,7 @@ class retry_rule : public idle_when_healthy {
   }
 
   SEAWALL_INLINE bool quick_enter(const quick_call& call, quick_note& note) const noexcept {
-    note = to_note(give_up_at(call.env));
+    note = to_note(begin(call.env));
     return true;
   }
 
@@ -73,6 +78,11 @@ class retry_rule : public idle_when_healthy {
     const time_point start = after(call.now(), wait);
     reason = reason_not_to_wait(progress, call, wait, start);
     if (reason != stop_reason::none) return give_up(call, reason);
+
+    // Last, so that a retry that would not be made anyway costs nothing.
+    if (options_.budget && !budget_access::rule(*options_.budget).spend()) {
+      return give_up(call, stop_reason::budget);
+    }
 
     call.drop_value();  // it may hold a connection
     call.notify(event_kind::retry_scheduled, wait);

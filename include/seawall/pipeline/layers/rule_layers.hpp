@@ -17,7 +17,7 @@ struct retry_layer final : layer {
   using memory = retry_rule::cursor;
 
   step enter(call_machine& call) const override {
-    call.remember(memory{.give_up_at = call.state<retry_rule>().give_up_at(call.env())});
+    call.remember(memory{.give_up_at = call.state<retry_rule>().begin(call.env())});
     return step::inward;
   }
 

@@ -1,0 +1,111 @@
+// Retry budget: keeps retries to a share of recent calls, so that they cannot multiply the load on a
+// dependency that is already failing. It is never asked about a first attempt. No lock, no allocation.
+//
+//     seawall::retry_budget budget({.ratio = 0.1});
+//     auto reads = seawall::pipeline_builder("reads").retry({.budget = budget}).build();
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "seawall/core/pacer.hpp"
+#include "seawall/core/real_clock.hpp"
+#include "seawall/detail/atomic.hpp"
+#include "seawall/detail/check.hpp"
+#include "seawall/detail/memory.hpp"
+
+namespace seawall {
+
+struct retry_budget_options {
+  /// Each call earns this share of a retry. From 0 to 100, in steps of a millionth.
+  double ratio = 0.1;
+
+  /// What this many calls earn is the most that can be saved up, though that is never less than one retry.
+  int recent_calls = 1000;
+
+  /// The floor: this many retries a second are allowed besides, so that a quiet client can retry too.
+  int min_per_second = 5;
+};
+
+namespace detail {
+
+class budget_rule {
+ public:
+  budget_rule(const retry_budget_options& options, const std::shared_ptr<clock>& time)
+      : earning_(checked_earning(options, time)),
+        most_saved_(larger(earning_ * options.recent_calls, price)),
+        has_floor_(options.min_per_second != 0),
+        time_(time),
+        floor_(time->now(), 1e9 / larger(options.min_per_second, 1), larger(options.min_per_second, 1)) {}
+
+  /// A call has begun. While calls are healthy the savings stay full, and this only reads.
+  SEAWALL_INLINE void earn() noexcept {
+    std::int64_t saved = saved_.load();
+    while (saved < most_saved_ &&
+           !saved_.compare_exchange_weak(saved, smaller(saved + earning_, most_saved_))) {
+    }
+  }
+
+  /// Returns whether one more attempt may be made.
+  [[nodiscard]] bool spend() noexcept {
+    for (std::int64_t saved = saved_.load(); saved >= price;) {
+      if (saved_.compare_exchange_weak(saved, saved - price)) return true;
+    }
+    return has_floor_ && floor_.book(time_->now(), duration::zero()).granted;
+  }
+
+  [[nodiscard]] std::int64_t available() const noexcept {
+    return saved_.load() / price + (has_floor_ ? floor_.available(time_->now()) : 0);
+  }
+
+ private:
+  static constexpr std::int64_t price = 1'000'000;
+
+  static std::int64_t checked_earning(const retry_budget_options& options,
+                                      const std::shared_ptr<clock>& time) {
+    check_between("retry_budget.ratio", options.ratio, 0.0, 100.0);
+    check_at_least("retry_budget.recent_calls", options.recent_calls, 1);
+    check_between("retry_budget.min_per_second", options.min_per_second, 0, 1'000'000);
+    check_not_null("retry_budget.clock", time != nullptr);
+    return saturate(options.ratio * price).count();
+  }
+
+  const std::int64_t earning_;
+  const std::int64_t most_saved_;
+  const bool has_floor_;
+  const std::shared_ptr<clock> time_;
+  pacer floor_;
+  alignas(64) atomic<std::int64_t> saved_{0};
+};
+
+struct budget_access;
+
+}  // namespace detail
+
+struct retry_budget_snapshot {
+  std::int64_t available = 0;  ///< how many retries would be allowed now
+};
+
+/// Copies share one budget, so give the same one to every pipeline that calls a dependency. Thread-safe.
+class retry_budget {
+ public:
+  explicit retry_budget(const retry_budget_options& options = {},
+                        const std::shared_ptr<clock>& time = real_clock())
+      : rule_(detail::share<detail::budget_rule>(options, time)) {}
+
+  [[nodiscard]] retry_budget_snapshot snapshot() const noexcept { return {rule_->available()}; }
+
+ private:
+  friend detail::budget_access;
+
+  detail::shared<detail::budget_rule> rule_;
+};
+
+namespace detail {
+
+struct budget_access {
+  static budget_rule& rule(const retry_budget& budget) noexcept { return *budget.rule_; }
+};
+
+}  // namespace detail
+}  // namespace seawall

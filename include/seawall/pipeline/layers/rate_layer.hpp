@@ -1,0 +1,34 @@
+// The way through a rate limiter. A call that must wait has booked its permit, so it needs no queue.
+#pragma once
+
+#include "seawall/pipeline/call_machine.hpp"
+#include "seawall/policies/rate_limiter.hpp"
+
+namespace seawall::detail {
+
+struct rate_layer final : layer {
+  using memory = pacer::booking;
+
+  step enter(call_machine& call) const override {
+    if (!may_start(call)) return step::outward;
+    const pacer::booking booked = call.state<rate_rule>().book(call.remaining());
+    if (!booked.granted) {
+      call.refuse({errc::rate_limited, booked.wait});
+      return step::outward;
+    }
+    if (booked.wait == duration::zero()) return step::inward;
+    call.remember(memory(booked));
+    call.new_place(waiting_for::time);
+    const step next = call.wait_until(after(call.now(), booked.wait));
+    call.notify(event_kind::queued, booked.wait);
+    return next;
+  }
+
+  step resume(call_machine& call, wake /*how*/) const override {
+    if (call.may_go_on()) return step::inward;
+    call.state<rate_rule>().cancel(call.remembered<memory>());
+    return step::outward;
+  }
+};
+
+}  // namespace seawall::detail

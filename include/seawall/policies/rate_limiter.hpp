@@ -1,0 +1,98 @@
+// Rate limiter: admits calls at a steady rate, with a burst. A call that is too early is refused with the
+// exact time to the next permit, or waits for its turn. No lock and no allocation.
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include "seawall/core/errors.hpp"
+#include "seawall/core/pacer.hpp"
+#include "seawall/core/policy.hpp"
+#include "seawall/core/real_clock.hpp"
+#include "seawall/detail/check.hpp"
+#include "seawall/detail/memory.hpp"
+
+namespace seawall {
+
+struct rate_limit_options {
+  /// One permit comes every `per / permits`. At most 50,000,000 a second.
+  double permits = 0;
+  any_duration per = std::chrono::seconds(1);
+
+  /// How many unused permits are kept, and so how many calls may start at once. It starts with all of them.
+  int burst = 1;
+
+  /// A call whose permit comes within this time, and before its deadline, waits for it. At most a year.
+  any_duration max_wait{};
+};
+
+struct rate_limiter_snapshot {
+  int available = 0;
+  duration retry_after{};  ///< until the next permit; zero if one is available
+};
+
+namespace detail {
+
+class rate_rule : public idle_when_healthy {
+ public:
+  rate_rule(const rate_limit_options& options, const std::shared_ptr<clock>& time)
+      : max_wait_(checked(options, time).max_wait),
+        time_(time),
+        permits_(time->now(), interval(options), options.burst) {}
+
+  /// `time_left` is until the call's deadline, which is too late to start.
+  [[nodiscard]] pacer::booking book(duration time_left) noexcept {
+    return permits_.book(time_->now(), smaller(max_wait_, larger(time_left - duration(1), duration::zero())));
+  }
+
+  void cancel(const pacer::booking& unused) noexcept { permits_.cancel(unused.receipt); }
+
+  SEAWALL_INLINE bool quick_enter(const quick_call& /*call*/, quick_note& /*note*/) noexcept {
+    return permits_.book(time_->now(), duration::zero()).granted;
+  }
+
+  [[nodiscard]] rejection quick_refusal() const noexcept {
+    const duration wait = permits_.next_in(time_->now());
+    return {wait > max_wait_ ? errc::rate_limited : errc{}, wait};
+  }
+
+  [[nodiscard]] rate_limiter_snapshot snapshot() const noexcept {
+    const time_point now = time_->now();
+    return {permits_.available(now), permits_.next_in(now)};
+  }
+
+ private:
+  static double interval(const rate_limit_options& options) noexcept {
+    return static_cast<double>(options.per.count()) / options.permits;
+  }
+
+  SEAWALL_COLD static const rate_limit_options& checked(const rate_limit_options& options,
+                                                        const std::shared_ptr<clock>& time) {
+    check_between<duration>("rate_limit.per", options.per, duration(1), pacer::horizon);
+    check_at_least("rate_limit.burst", options.burst, 1);
+    // Faster than this, rounding the interval would matter. Slower, a whole burst would take years to refill.
+    const auto per = static_cast<double>(options.per.count());
+    const double fewest = per * options.burst / static_cast<double>(pacer::horizon.count());
+    check_between("rate_limit.permits", options.permits, fewest, per / 20);
+    check_between<duration>("rate_limit.max_wait", options.max_wait, duration(0), std::chrono::years(1));
+    check_not_null("rate_limiter.clock", time != nullptr);
+    return options;
+  }
+
+  const duration max_wait_;
+  const std::shared_ptr<clock> time_;
+  pacer permits_;
+};
+
+}  // namespace detail
+
+/// Copies share the permits, so one limiter can pace several pipelines. Thread-safe.
+class rate_limiter : public detail::policy_handle<detail::rate_rule> {
+ public:
+  explicit rate_limiter(const rate_limit_options& options, const std::shared_ptr<clock>& time = real_clock())
+      : policy_handle(detail::share<detail::rate_rule>(options, time)) {}
+
+  [[nodiscard]] rate_limiter_snapshot snapshot() const noexcept { return rule().snapshot(); }
+};
+
+}  // namespace seawall
