@@ -36,7 +36,8 @@ class budget_rule {
         most_saved_(larger(earning_ * options.recent_calls, price)),
         has_floor_(options.min_per_second != 0),
         time_(time),
-        floor_(time->now(), 1e9 / larger(options.min_per_second, 1), larger(options.min_per_second, 1)) {}
+        floor_(time->now(), larger(options.min_per_second, 1), std::chrono::seconds(1),
+               larger(options.min_per_second, 1)) {}
 
   /// A call has begun. While calls are healthy the savings stay full, and this only reads.
   SEAWALL_INLINE void earn() noexcept {
@@ -51,11 +52,11 @@ class budget_rule {
     for (std::int64_t saved = saved_.load(); saved >= price;) {
       if (saved_.compare_exchange_weak(saved, saved - price)) return true;
     }
-    return has_floor_ && floor_.book(time_->now(), duration::zero()).granted;
+    return has_floor_ && floor_.book(*time_, duration::zero()).granted;
   }
 
   [[nodiscard]] std::int64_t available() const noexcept {
-    return saved_.load() / price + (has_floor_ ? floor_.available(time_->now()) : 0);
+    return saved_.load() / price + (has_floor_ ? floor_.look(*time_).available : 0);
   }
 
  private:

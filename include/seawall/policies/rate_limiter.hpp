@@ -38,34 +38,30 @@ class rate_rule : public idle_when_healthy {
   rate_rule(const rate_limit_options& options, const std::shared_ptr<clock>& time)
       : max_wait_(checked(options, time).max_wait),
         time_(time),
-        permits_(time->now(), interval(options), options.burst) {}
+        permits_(time->now(), options.permits, options.per, options.burst) {}
 
   /// `time_left` is until the call's deadline, which is too late to start.
   [[nodiscard]] pacer::booking book(duration time_left) noexcept {
-    return permits_.book(time_->now(), smaller(max_wait_, larger(time_left - duration(1), duration::zero())));
+    return permits_.book(*time_, smaller(max_wait_, larger(time_left - duration(1), duration::zero())));
   }
 
   void cancel(const pacer::booking& unused) noexcept { permits_.cancel(unused.receipt); }
 
   SEAWALL_INLINE bool quick_enter(const quick_call& /*call*/, quick_note& /*note*/) noexcept {
-    return permits_.book(time_->now(), duration::zero()).granted;
+    return permits_.try_take(time_->now());
   }
 
   [[nodiscard]] rejection quick_refusal() const noexcept {
-    const duration wait = permits_.next_in(time_->now());
+    const duration wait = permits_.look(*time_).next_in;
     return {wait > max_wait_ ? errc::rate_limited : errc{}, wait};
   }
 
   [[nodiscard]] rate_limiter_snapshot snapshot() const noexcept {
-    const time_point now = time_->now();
-    return {permits_.available(now), permits_.next_in(now)};
+    const pacer::level seen = permits_.look(*time_);
+    return {seen.available, seen.next_in};
   }
 
  private:
-  static double interval(const rate_limit_options& options) noexcept {
-    return static_cast<double>(options.per.count()) / options.permits;
-  }
-
   SEAWALL_COLD static const rate_limit_options& checked(const rate_limit_options& options,
                                                         const std::shared_ptr<clock>& time) {
     check_between<duration>("rate_limit.per", options.per, duration(1), pacer::horizon);
@@ -75,7 +71,7 @@ class rate_rule : public idle_when_healthy {
     const double fewest = per * options.burst / static_cast<double>(pacer::horizon.count());
     check_between("rate_limit.permits", options.permits, fewest, per / 20);
     check_between<duration>("rate_limit.max_wait", options.max_wait, duration(0), std::chrono::years(1));
-    check_not_null("rate_limiter.clock", time != nullptr);
+    check_not_null("rate_limit.clock", time != nullptr);
     return options;
   }
 
