@@ -16,7 +16,7 @@ namespace simulation {
 class coverage {
  public:
   void add(const trace& seen) {
-    bool waiting = false;
+    std::string_view waiting;
     for (const entry& next : seen) {
       if (const auto* ended = std::get_if<call_ended>(&next.what)) {
         const result_seen& result = ended->outcome.result;
@@ -27,10 +27,10 @@ class coverage {
         transitions_.emplace(moved->transition.from, moved->transition.to);
       } else if (const auto* heard = std::get_if<event_heard>(&next.what)) {
         events_.insert(heard->kind);
-        if (waiting) waits_ended_by_.insert(heard->result.code.value_or(errc{}));
-        waiting = heard->kind == event_kind::queued;
-      } else if (std::holds_alternative<attempt_began>(next.what) && std::exchange(waiting, false)) {
-        served_from_queue_ = true;
+        if (heard->result.code) waits_.emplace(waiting, seawall::to_string(*heard->result.code));
+        waiting = wait_begun_by(*heard);
+      } else if (std::holds_alternative<attempt_began>(next.what)) {
+        waits_.emplace(std::exchange(waiting, {}), "served");
       }
     }
   }
@@ -53,14 +53,27 @@ class coverage {
                                    {open, closed}}) {
       if (!transitions_.contains({from, to})) names.append(name(from)).append("to ").append(name(to));
     }
-    for (const errc code : {errc::bulkhead_full, errc::timed_out, errc::cancelled}) {
-      if (!waits_ended_by_.contains(code)) names.append("queued and ").append(name(code));
+    for (const auto& [kind, end] : {wait{"queued", "bulkhead_full"},
+                                    {"queued", "timed_out"},
+                                    {"queued", "cancelled"},
+                                    {"queued", "served"},
+                                    {"paced", "cancelled"},
+                                    {"paced", "served"}}) {
+      if (!waits_.contains({kind, end})) names.append(kind).append(" and ").append(end).append(" ");
     }
-    if (!served_from_queue_) names += "queued and served";
     return names;
   }
 
  private:
+  /// Its kind, and how it ended.
+  using wait = std::pair<std::string_view, std::string_view>;
+
+  /// Only a limiter knows how long a wait will be.
+  static std::string_view wait_begun_by(const event_heard& heard) {
+    if (heard.kind != event_kind::queued) return {};
+    return heard.length == duration::zero() ? "queued" : "paced";
+  }
+
   template <class Enum>
   static std::string name(Enum value) {
     return std::string(seawall::to_string(value)) + ' ';
@@ -82,8 +95,7 @@ class coverage {
   std::set<stop_reason> reasons_;
   std::set<event_kind> events_;
   std::set<std::pair<circuit_state, circuit_state>> transitions_;
-  std::set<errc> waits_ended_by_;
-  bool served_from_queue_ = false;
+  std::set<wait> waits_;
 };
 
 }  // namespace simulation

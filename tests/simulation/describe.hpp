@@ -26,8 +26,10 @@ class printer {
         if (next.kind == 'T') put(plan.timeouts[next.index]);
         if (next.kind == 'C') put(plan.breakers[next.index]);
         if (next.kind == 'B') put(plan.bulkheads[next.index]);
+        if (next.kind == 'L') put(plan.limiters[next.index]);
       }
     }
+    for (const budget_plan& each : plan.budgets) put(each);
   }
 
   void line(std::string_view label, const scenario& plan, const entry& seen) {
@@ -70,11 +72,13 @@ class printer {
   void put(circuit_transition it) { say(it.from, "to", it.to); }
   void put(const timeout_plan& it) { say(it.limit, "keep_late_value", it.keep_late_value); }
   void put(const bulkhead_plan& it) { say(it.max_concurrent, "queue", it.max_queued, it.max_wait); }
+  void put(const limiter_plan& it) { say(it.permits, "per", it.per, "burst", it.burst, it.max_wait); }
+  void put(const budget_plan& it) { say("\nbudget", it.percent, "% of", it.recent_calls, it.min_per_second); }
 
   void put(const retry_plan& it) {
     say(it.max_attempts, "backoff_kind", it.backoff, it.base, it.cap, "throws_at", it.throws_at,
         "max_retry_after", it.max_retry_after, "max_elapsed", it.max_elapsed, "rejections",
-        it.retry_rejections, "nested", it.retry_nested);
+        it.retry_rejections, "nested", it.retry_nested, "budget", it.budget);
   }
 
   void put(const breaker_plan& it) {
@@ -130,6 +134,8 @@ class printer {
   void put(const permit_asked& it) { say("permit by hand; refusal", it.refusal); }
   void put(const rival_left& it) { say("rival leaves; held a permit", it.held_permit); }
   void put(const bulkhead_seen& it) { say("bulkhead has", it.in_use, "in use and", it.queued, "queued"); }
+  void put(const limiter_seen& it) { say("limiter has", it.available, "retry_after", it.retry_after); }
+  void put(const budget_seen& it) { say("budget has", it.available); }
   void put(const broken& it) { say("BROKEN:", it.rule); }
 
   std::ostream& out_;

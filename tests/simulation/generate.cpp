@@ -81,6 +81,9 @@ class generator : dice {
       case 'B': return append(made_.bulkheads, idle ? bulkhead_plan{.max_concurrent = 1000} : bulkhead());
       case 'G': return append(made_.gates, idle ? std::vector<gate_answer>(1) : gate());
       case 'F': return append(made_.fallbacks, fallback());
+      case 'L':
+        if (!made_.limiters.empty() && chance(30)) return below(made_.limiters.size());
+        return append(made_.limiters, idle ? limiter_plan{.burst = 1'000'000} : limiter());
       default:
         if (!made_.breakers.empty() && chance(20)) return below(made_.breakers.size());
         return append(made_.breakers, idle ? breaker_plan{.count = 1'000'000} : breaker());
@@ -98,7 +101,22 @@ class generator : dice {
             .max_retry_after = maybe(25, ticks(0, 10)),
             .max_elapsed = maybe(25, ticks(0, 20)).value_or(forever),
             .retry_rejections = chance(30),
-            .retry_nested = chance(25)};
+            .retry_nested = chance(25),
+            .budget = chance(35) ? std::optional(budget()) : std::nullopt};
+  }
+
+  std::size_t budget() {
+    if (!made_.budgets.empty() && chance(50)) return below(made_.budgets.size());
+    return append(made_.budgets, {.percent = one_of({0, 10, 30, 50, 100, 250}),
+                                  .recent_calls = between(1, 8),
+                                  .min_per_second = one_of({0, 0, 1, 3, 7})});
+  }
+
+  limiter_plan limiter() {
+    return {.permits = one_of({1, 1, 2, 3, 7}),
+            .per = ticks(1, 30),
+            .burst = between(1, 4),
+            .max_wait = maybe(65, ticks(1, 30)).value_or(duration::zero())};
   }
 
   breaker_plan breaker() {
@@ -203,7 +221,11 @@ class generator : dice {
 
   void meddle(std::vector<meddling>& all) {
     meddling plan{.after = ticks(1, 10), .holds = ticks(1, 25)};
-    if (!made_.bulkheads.empty() && chance(55)) {
+    if (!made_.limiters.empty() && chance(25)) {
+      plan.kind = meddling_kind::rate_permit;
+      plan.target = below(made_.limiters.size());
+      for (int left = between(1, 3); left > 0; --left, plan.holds = ticks(1, 10)) all.push_back(plan);
+    } else if (!made_.bulkheads.empty() && chance(55)) {
       plan.kind = meddling_kind::bulkhead_permit;
       plan.target = below(made_.bulkheads.size());
       for (int left = between(1, 3); left > 0; --left, plan.holds = ticks(1, 25)) all.push_back(plan);

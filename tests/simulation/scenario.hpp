@@ -36,11 +36,11 @@ inline constexpr bool can_throw = false;
 inline constexpr duration tick = std::chrono::milliseconds(1);
 inline constexpr duration forever = duration::max();
 
-/// The pipeline types, outermost layer first: Fallback, Timeout, Retry, Circuit breaker, Bulkhead, a user's
-/// Gate, and J for a classifier that judges values. Options often make a layer idle, which gives shorter
-/// ones.
-inline constexpr std::array<std::string_view, 8> shapes{"JFTRCBT", "RC",      "GBCRTG", "JCRFTB",
-                                                        "JRTRCTG", "TFFBGTB", "JCTBF",  "JTCRGCF"};
+/// The pipeline types, outermost layer first: Fallback, Timeout, Retry, Circuit breaker, Bulkhead, rate
+/// Limiter, a user's Gate, and J for a classifier that judges values. Options often make a layer idle, which
+/// gives shorter ones.
+inline constexpr std::array<std::string_view, 8> shapes{"JFTRCLBT", "LRC",     "GBCRTLG", "JCRFTB",
+                                                        "JRTRCTG",  "TFFBGTB", "JLCTBF",  "JTCRGCF"};
 
 /// A value that is returned, or an exception that is thrown.
 struct ending {
@@ -79,9 +79,23 @@ struct retry_plan {
   duration max_elapsed = forever;
   bool retry_rejections = false;
   bool retry_nested = false;
+  std::optional<std::size_t> budget{};
 
   /// It shrinks, and soon is negative.
   [[nodiscard]] duration users_backoff(int retry) const { return cap - 2 * retry * base; }
+};
+
+struct budget_plan {
+  int percent = 0;
+  int recent_calls = 1;
+  int min_per_second = 0;
+};
+
+struct limiter_plan {
+  int permits = 1;
+  duration per = tick;
+  int burst = 1;
+  duration max_wait{};
 };
 
 struct timeout_plan {
@@ -168,7 +182,7 @@ struct call_plan {
   std::optional<event_kind> cancel_on{};   ///< by a listener
 };
 
-enum class meddling_kind { force_open, force_closed, reset, breaker_permit, bulkhead_permit };
+enum class meddling_kind { force_open, force_closed, reset, breaker_permit, bulkhead_permit, rate_permit };
 
 /// What the rest of the program does to a policy.
 struct meddling {
@@ -189,6 +203,8 @@ struct step {
 struct scenario {
   std::uint64_t seed = 0;
   std::vector<retry_plan> retries;
+  std::vector<budget_plan> budgets;
+  std::vector<limiter_plan> limiters;
   std::vector<timeout_plan> timeouts;
   std::vector<breaker_plan> breakers;
   std::vector<bulkhead_plan> bulkheads;

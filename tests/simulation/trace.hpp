@@ -93,7 +93,7 @@ struct gate_told {
   bool operator==(const gate_told&) const = default;
 };
 
-/// A breaker's answer to a request made by hand.
+/// A breaker's or a limiter's answer to a request made by hand.
 struct permit_asked {
   std::optional<rejection> refusal;
   bool operator==(const permit_asked&) const = default;
@@ -122,6 +122,17 @@ struct bulkhead_seen {
   bool operator==(const bulkhead_seen&) const = default;
 };
 
+struct limiter_seen {
+  int available;
+  duration retry_after;
+  bool operator==(const limiter_seen&) const = default;
+};
+
+struct budget_seen {
+  std::int64_t available;
+  bool operator==(const budget_seen&) const = default;
+};
+
 /// An invariant does not hold. The model never notes one, so the traces differ here.
 struct broken {
   std::string_view rule;
@@ -130,7 +141,7 @@ struct broken {
 
 using sight = std::variant<call_began, call_ended, attempt_began, attempt_ended, event_heard,
                            transition_heard, fallback_asked, gate_asked, gate_told, permit_asked, rival_left,
-                           breaker_seen, bulkhead_seen, broken>;
+                           breaker_seen, bulkhead_seen, limiter_seen, budget_seen, broken>;
 
 struct entry {
   duration at;

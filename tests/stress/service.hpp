@@ -70,6 +70,9 @@ class service {
   static constexpr int probes = 2;
   static constexpr int pool_threads = 2;
   static constexpr int max_attempts = 3;
+  static constexpr seawall::rate_limit_options rate{.permits = 1000, .burst = 2, .max_wait = milliseconds(1)};
+  static constexpr seawall::retry_budget_options share{
+      .ratio = 0.05, .recent_calls = 40, .min_per_second = 5};
 
   service() { replace_pipeline(); }
 
@@ -92,6 +95,7 @@ class service {
     const seawall::outcome<reply> result = direct_.try_call(operation, options);
     check(result, options);
     EXPECT_EQ(result.attempts(), attempts->get());
+    paced_attempts.add(result.attempts());
   }
 
   /// The work may hold the last handle to its pipeline, and so end the pool that it runs on.
@@ -172,6 +176,9 @@ class service {
   counter in_bulkhead;
   counter in_back_pool;
   counter stops_heard;
+  counter paced_attempts;
+  counters<seawall::event_kind> budgeted_events;
+  counters<seawall::stop_reason> stop_reasons;
   counters<seawall::event_kind> events;
   counters<seawall::errc> rejections;
   counters<seawall::circuit_state> entered_less_left;
@@ -209,14 +216,17 @@ class service {
     presence counted{owner.objects};
   };
 
-  static seawall::retry_options retries() {
+  static seawall::retry_options retries(const std::optional<seawall::retry_budget>& budget = {}) {
     return {.max_attempts = max_attempts,
-            .backoff = seawall::full_jitter(microseconds(100), milliseconds(1))};
+            .backoff = seawall::full_jitter(microseconds(100), milliseconds(1)),
+            .budget = budget};
   }
 
   seawall::pipeline_builder<> settings(const char* name) {
     return seawall::pipeline_builder(name).on_event([this](const seawall::event& told) {
       if (told.kind == seawall::event_kind::call_failed && told.code) rejections[*told.code].add();
+      if (told.kind == seawall::event_kind::retry_stopped) stop_reasons[told.why_stopped].add();
+      if (told.pipeline != "front") budgeted_events[told.kind].add();
       events[told.kind].add();
     });
   }
@@ -273,15 +283,20 @@ class service {
     EXPECT_TRUE(!why || why->code != seawall::errc::shut_down);
   }
 
+  const seawall::retry_budget budget_{share};
   const seawall::any_pipeline<reply> direct_ = settings("direct")
-                                                   .retry(retries())
+                                                   .retry(retries(budget_))
                                                    .with(breaker)
+                                                   .rate_limit(rate)
                                                    .with(bulkhead)
                                                    .with(turnstile{in_bulkhead, permits})
                                                    .timeout(microseconds(700))
                                                    .build();
-  const seawall::any_pipeline<reply> back_ =
-      settings("back").retry(retries()).with(back_pool).with(turnstile{in_back_pool, pool_threads}).build();
+  const seawall::any_pipeline<reply> back_ = settings("back")
+                                                 .retry(retries(budget_))
+                                                 .with(back_pool)
+                                                 .with(turnstile{in_back_pool, pool_threads})
+                                                 .build();
 
   std::mutex mutex_;
   std::shared_ptr<const front_pipeline> front_;

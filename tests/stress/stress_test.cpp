@@ -41,17 +41,28 @@ class Stress : public testing::Test {
 };
 
 bool has_seen_everything(service& busy) {
-  for (const errc code : {errc::circuit_open, errc::bulkhead_full, errc::timed_out, errc::cancelled}) {
+  for (const errc code :
+       {errc::circuit_open, errc::bulkhead_full, errc::rate_limited, errc::timed_out, errc::cancelled}) {
     if (busy.rejections[code].get() == 0) return false;
   }
   for (const event_kind kind : {event_kind::retry_scheduled, event_kind::queued, event_kind::circuit_changed,
                                 event_kind::fallback_used, event_kind::call_succeeded}) {
     if (busy.events[kind].get() == 0) return false;
   }
+  if (busy.stop_reasons[seawall::stop_reason::budget].get() == 0) return false;
   return busy.accepted_submissions.get() > 0 && busy.stops_heard.get() > 0 && busy.replacements.get() > 10;
 }
 
+void expect_within_rate_and_budget(service& busy, std::chrono::duration<double> elapsed) {
+  EXPECT_LE(busy.paced_attempts.get(), service::rate.burst + service::rate.permits * elapsed.count());
+  const auto count = [&](event_kind kind) { return static_cast<double>(busy.budgeted_events[kind].get()); };
+  const double calls = count(event_kind::call_succeeded) + count(event_kind::call_failed);
+  EXPECT_LE(count(event_kind::retry_scheduled),
+            service::share.ratio * calls + service::share.min_per_second * (1 + elapsed.count()));
+}
+
 TEST_F(Stress, EverythingAtOnceEndsWithAllAccountedFor) {
+  const auto began = std::chrono::steady_clock::now();
   service busy;
   crowd users;
   users.add(4, [&] { busy.call(); });
@@ -76,6 +87,7 @@ TEST_F(Stress, EverythingAtOnceEndsWithAllAccountedFor) {
   };
   EXPECT_TRUE(eventually([&] { return ended() >= busy.calls.get(); }));
   EXPECT_EQ(ended(), busy.calls.get());
+  expect_within_rate_and_budget(busy, std::chrono::steady_clock::now() - began);
   EXPECT_EQ(busy.in_bulkhead.get(), 0);
   EXPECT_EQ(busy.in_back_pool.get(), 0);
   EXPECT_EQ(busy.bulkhead.snapshot().in_use, 0);

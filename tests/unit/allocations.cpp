@@ -97,6 +97,8 @@ TEST(allocations, are_counted) {
 
 TEST(allocations, none_in_a_healthy_call_through_each_policy) {
   EXPECT_EQ(allocations_when_healthy(plain.retry({.max_elapsed = 1h}).build()), 0);
+  EXPECT_EQ(allocations_when_healthy(plain.retry({.budget = retry_budget()}).build()), 0);
+  EXPECT_EQ(allocations_when_healthy(plain.rate_limit({.permits = 1, .burst = 600}).build()), 0);
   EXPECT_EQ(allocations_when_healthy(plain.bulkhead({.max_queued = 8}).build()), 0);
   EXPECT_EQ(allocations_when_healthy(plain.timeout(1h).build()), 0);
   EXPECT_EQ(allocations_when_healthy(plain.fallback(0).build()), 0);
@@ -124,6 +126,19 @@ TEST(allocations, none_in_a_rejection_or_in_the_fallback_that_answers_it) {
     EXPECT_TRUE(narrow.try_call(answer, {.deadline = time_point()}).rejection());
   };
   EXPECT_EQ(allocations_in(rejections), 0);
+}
+
+TEST(allocations, none_in_a_refusal_by_a_limiter_or_a_budget) {
+  const auto limited = plain.rate_limit({.permits = 1, .per = 24h}).build();
+  const auto spent = plain.retry({.budget = retry_budget({.ratio = 0, .min_per_second = 0})}).build();
+  const auto refusals = [&] {
+    EXPECT_TRUE(limited.try_call(answer).ok());
+    EXPECT_TRUE(limited.try_call(answer).rejection());
+    EXPECT_TRUE(limited.try_call(answer, {.idempotent = false}).rejection());
+    const auto failed = spent.try_call([](context& ctx) { return ctx.report(verdict::transient()), 0; });
+    EXPECT_TRUE(failed.why_stopped() == stop_reason::budget);
+  };
+  EXPECT_EQ(allocations_in(refusals), 0);
 }
 
 TEST(allocations, none_in_any_transition_of_a_breaker) {

@@ -62,6 +62,7 @@ class call {
     switch (next.kind) {
       case 'C': return pass_breaker(next.index, here);
       case 'B': return pass_bulkhead(next.index, here);
+      case 'L': return pass_limiter(world_.limiters[next.index], here);
       case 'G': return pass_gate(next.index, here);
       default: return attempt(here);
     }
@@ -131,6 +132,7 @@ class call {
 
   result retry(const retry_plan& rule, const place& inside) {
     const duration began = now();
+    if (rule.budget) world_.budgets[*rule.budget].earn();
     duration backoff{};
     for (int tries = 1;; ++tries) {
       result made = enter(inside);
@@ -147,6 +149,8 @@ class call {
       const next_wait wait{rule, now(), began, inside.deadline, made.judged.retry_after()};
       backoff = wait.backoff_within(backoff_range(rule, tries, backoff), world_.actual_event());
       if (wait.objection(backoff) != stop_reason::none) return give_up(wait.objection(backoff), made);
+      if (rule.budget && !world_.budgets[*rule.budget].spend(now()))
+        return give_up(stop_reason::budget, made);
       tell(event_kind::retry_scheduled, made, wait.length(backoff));
       world_.wait(now() + wait.length(backoff), [&] { return is_cancelled(); });
       if (is_cancelled()) return give_up(stop_reason::cancelled, cancelled(made.exception));
@@ -204,6 +208,18 @@ class call {
     const result made = enter(inside);
     line.leave(self);
     return made;
+  }
+
+  result pass_limiter(limiter& permits, const place& inside) {
+    const int self = world_.new_name();
+    const duration wait = permits.look(now()).retry_after;
+    if (!permits.book(self, now(), inside.deadline)) return refuse({errc::rate_limited, wait});
+    if (wait == duration::zero()) return enter(inside);
+    tell(event_kind::queued, {}, wait);
+    world_.wait(now() + wait, [&] { return is_cancelled(); });
+    if (!is_cancelled()) return enter(inside);
+    permits.give_back(self);
+    return stopped(inside);
   }
 
   result pass_gate(std::size_t index, const place& inside) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "simulation/model/breaker.hpp"
+#include "simulation/model/buckets.hpp"
 #include "simulation/model/bulkhead.hpp"
 #include "simulation/trace.hpp"
 
@@ -20,6 +21,8 @@ class world {
       : plan(given),
         breakers(given.breakers.begin(), given.breakers.end()),
         bulkheads(given.bulkheads.begin(), given.bulkheads.end()),
+        limiters(given.limiters.begin(), given.limiters.end()),
+        budgets(given.budgets.begin(), given.budgets.end()),
         gate_turns(given.gates.size()),
         fallback_turns(given.fallbacks.size()),
         actual_(actual) {}
@@ -62,6 +65,8 @@ class world {
   void inspect() {
     for (const breaker& each : breakers) note(each.look(now_));
     for (const bulkhead& each : bulkheads) note(each.look());
+    for (const limiter& each : limiters) note(each.look(now_));
+    for (const budget& each : budgets) note(each.look(now_));
   }
 
   /// Each of a breaker's new transitions goes to its own listener, and then to `also`.
@@ -75,6 +80,7 @@ class world {
   void meddle(const meddling& what) {
     if (what.kind == meddling_kind::breaker_permit) return hold_breaker_permit(what);
     if (what.kind == meddling_kind::bulkhead_permit) return hold_bulkhead_permit(what);
+    if (what.kind == meddling_kind::rate_permit) return book_rate_permit(what);
     schedule(now_ + what.after, [this, &what] {
       breakers[what.target].control(what.kind, now_);
       announce(what.target);
@@ -84,6 +90,8 @@ class world {
   const scenario& plan;
   std::vector<breaker> breakers;
   std::vector<bulkhead> bulkheads;
+  std::vector<limiter> limiters;
+  std::vector<budget> budgets;
   std::vector<int> gate_turns;
   std::vector<int> fallback_turns;
   trace seen;
@@ -109,6 +117,20 @@ class world {
     schedule(start + what.holds, [this, &target, who] {
       note(rival_left{target.holds_permit(who)});
       target.leave(who);
+    });
+  }
+
+  void book_rate_permit(const meddling& what) {
+    limiter& target = limiters[what.target];
+    const int who = new_name();
+    const auto due = std::make_shared<duration>();
+    const duration start = schedule(now_ + what.after, [this, &target, who, due] {
+      const duration wait = target.look(now_).retry_after;
+      if (!target.book(who, now_, forever)) return note(permit_asked{rejection{errc::rate_limited, wait}});
+      *due = now_ + wait;
+    });
+    schedule(start + what.holds, [this, &target, who, due] {
+      if (now_ < *due) target.give_back(who);
     });
   }
 

@@ -1,6 +1,9 @@
 // A scenario's plans as the library's options.
 #pragma once
 
+#include <optional>
+#include <vector>
+
 #include "seawall/seawall.hpp"
 #include "simulation/real/values.hpp"
 
@@ -24,13 +27,28 @@ inline seawall::backoff backoff_for(const retry_plan& plan) {
   };
 }
 
-inline seawall::retry_options options_for(const retry_plan& plan) {
+inline seawall::retry_options options_for(const retry_plan& plan,
+                                          const std::vector<seawall::retry_budget>& budgets) {
   return {.max_attempts = plan.max_attempts,
           .backoff = backoff_for(plan),
           .max_retry_after = plan.max_retry_after,
           .max_elapsed = plan.max_elapsed,
           .retry_rejections = plan.retry_rejections,
-          .retry_nested = plan.retry_nested};
+          .retry_nested = plan.retry_nested,
+          .budget = plan.budget ? std::optional(budgets[*plan.budget]) : std::nullopt};
+}
+
+inline seawall::retry_budget_options options_for(const budget_plan& plan) {
+  return {.ratio = plan.percent / 100.0,
+          .recent_calls = plan.recent_calls,
+          .min_per_second = plan.min_per_second};
+}
+
+inline seawall::rate_limit_options options_for(const limiter_plan& plan) {
+  return {.permits = static_cast<double>(plan.permits),
+          .per = plan.per,
+          .burst = plan.burst,
+          .max_wait = plan.max_wait};
 }
 
 inline seawall::timeout_options options_for(const timeout_plan& plan) {

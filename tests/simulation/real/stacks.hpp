@@ -52,9 +52,10 @@ template <char Kind>
 auto policy_for(world& all, std::size_t index) {
   if constexpr (Kind == 'F') return seawall::fallback(scripted_fallback{all, index});
   if constexpr (Kind == 'T') return seawall::timeout(options_for(all.plan.timeouts[index]));
-  if constexpr (Kind == 'R') return seawall::retry(options_for(all.plan.retries[index]));
+  if constexpr (Kind == 'R') return seawall::retry(options_for(all.plan.retries[index], all.budgets));
   if constexpr (Kind == 'C') return all.breakers[index];
   if constexpr (Kind == 'B') return all.bulkheads[index];
+  if constexpr (Kind == 'L') return all.limiters[index];
   if constexpr (Kind == 'G') return scripted_gate{all, index};
 }
 

@@ -23,6 +23,8 @@ class world {
  public:
   explicit world(const scenario& given) : plan(given) {
     for (const bulkhead_plan& each : plan.bulkheads) bulkheads.emplace_back(options_for(each));
+    for (const limiter_plan& each : plan.limiters) limiters.emplace_back(options_for(each), clock);
+    for (const budget_plan& each : plan.budgets) budgets.emplace_back(options_for(each), clock);
     for (const breaker_plan& each : plan.breakers) {
       seawall::circuit_breaker_options options = options_for(each);
       options.on_transition = [this, &each, index = breakers.size()](circuit_transition change) {
@@ -82,6 +84,11 @@ class world {
       const seawall::bulkhead_snapshot state = each.snapshot();
       note(bulkhead_seen{state.in_use, state.queued});
     }
+    for (const seawall::rate_limiter& each : limiters) {
+      const seawall::rate_limiter_snapshot state = each.snapshot();
+      note(limiter_seen{state.available, state.retry_after});
+    }
+    for (const seawall::retry_budget& each : budgets) note(budget_seen{each.snapshot().available});
   }
 
   void require_no_permit_left() {
@@ -94,6 +101,7 @@ class world {
   void meddle(const meddling& what) {
     if (what.kind == meddling_kind::breaker_permit) return hold_breaker_permit(what);
     if (what.kind == meddling_kind::bulkhead_permit) return hold_bulkhead_permit(what);
+    if (what.kind == meddling_kind::rate_permit) return book_rate_permit(what);
     schedule(now() + what.after, [&target = breakers[what.target], order = what.kind] {
       if (order == meddling_kind::force_open) target.force_open();
       if (order == meddling_kind::force_closed) target.force_closed();
@@ -105,6 +113,8 @@ class world {
   const std::shared_ptr<seawall::manual_clock> clock = std::make_shared<seawall::manual_clock>();
   std::vector<seawall::circuit_breaker> breakers;
   std::vector<seawall::bulkhead> bulkheads;
+  std::vector<seawall::rate_limiter> limiters;
+  std::vector<seawall::retry_budget> budgets;
   trace seen;
 
  private:
@@ -127,6 +137,20 @@ class world {
     schedule(start + what.holds, [this, other] {
       note(rival_left{other->holds_permit()});
       lends_context_.call([&](seawall::context& ctx) { other->leave(ctx); });
+    });
+  }
+
+  // Like a rival, it deals with the limiter as a driver does. It gives up if it is still waiting after
+  // `holds`.
+  void book_rate_permit(const meddling& what) {
+    const auto rule = seawall::detail::policy_access::state(limiters[what.target]);
+    const auto booked = std::make_shared<seawall::detail::pacer::booking>();
+    const duration start = schedule(now() + what.after, [this, rule, booked] {
+      *booked = rule->book(forever);
+      if (!booked->granted) note(permit_asked{rejection{errc::rate_limited, booked->wait}});
+    });
+    schedule(start + what.holds, [this, rule, booked, start] {
+      if (booked->granted && now() < start + booked->wait) rule->cancel(*booked);
     });
   }
 

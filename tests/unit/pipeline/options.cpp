@@ -30,6 +30,14 @@ void expect_bad_pool(const thread_pool_options& options, const std::string& mess
   expect_bad([&] { static_cast<void>(thread_pool(options)); }, "thread_pool." + message);
 }
 
+void expect_bad_rate(const rate_limit_options& options, const std::string& message) {
+  expect_bad([&] { static_cast<void>(rate_limiter(options)); }, "rate_limit." + message);
+}
+
+void expect_bad_budget(const retry_budget_options& options, const std::string& message) {
+  expect_bad([&] { static_cast<void>(retry_budget(options)); }, "retry_budget." + message);
+}
+
 void expect_bad_timeout(any_duration limit, const std::string& value) {
   expect_bad([&] { static_cast<void>(timeout(limit)); },
              "timeout.limit is " + value + "; allowed: 1ns or more");
@@ -92,6 +100,30 @@ TEST(bad_options, of_a_bulkhead) {
   expect_bad_pool({.max_queued = -1}, "max_queued is -1; allowed: 0 or more");
 }
 
+TEST(bad_options, of_a_rate_limiter) {
+  const std::string rates = "; allowed: 1.58443692534057e-08 to 50000000";
+  expect_bad_rate({}, "permits is 0" + rates);
+  expect_bad_rate({.permits = 1e-10}, "permits is 1e-10" + rates);
+  expect_bad_rate({.permits = 2e9}, "permits is 2000000000" + rates);
+  expect_bad_rate({.permits = -1}, "permits is -1" + rates);
+  expect_bad_rate({.permits = not_a_number}, "permits is nan" + rates);
+  expect_bad_rate({.permits = std::numeric_limits<double>::infinity()}, "permits is inf" + rates);
+  expect_bad_rate({.permits = 2, .per = 20ns, .burst = 0}, "burst is 0; allowed: 1 or more");
+  expect_bad_rate({.permits = 1, .per = std::chrono::years(1), .burst = 3},
+                  "permits is 1; allowed: 1.5 to 1.5778476e+15");
+  expect_bad_rate({.permits = 1, .per = 0s}, "per is 0s; allowed: 1ns to 63113904s");
+  expect_bad_rate({.permits = 1, .max_wait = -1ns}, "max_wait is -1ns; allowed: 0s to 31556952s");
+  expect_bad_rate({.permits = 1, .max_wait = 10'000h}, "max_wait is 36000000s; allowed: 0s to 31556952s");
+}
+
+TEST(bad_options, of_a_retry_budget) {
+  expect_bad_budget({.ratio = -0.1}, "ratio is -0.1; allowed: 0 to 100");
+  expect_bad_budget({.ratio = not_a_number}, "ratio is nan; allowed: 0 to 100");
+  expect_bad_budget({.ratio = std::numeric_limits<double>::infinity()}, "ratio is inf; allowed: 0 to 100");
+  expect_bad_budget({.recent_calls = 0}, "recent_calls is 0; allowed: 1 or more");
+  expect_bad_budget({.min_per_second = -1}, "min_per_second is -1; allowed: 0 to 1000000");
+}
+
 TEST(bad_options, of_a_timeout) {
   expect_bad_timeout(0s, "0s");
   expect_bad_timeout(-300ms, "-300ms");
@@ -103,6 +135,8 @@ TEST(bad_options, that_are_null_or_too_long) {
   const std::string null = " is null; allowed: not null";
   expect_bad([&] { static_cast<void>(plan.clock(nullptr)); }, "clock" + null);
   expect_bad([&] { static_cast<void>(circuit_breaker({}, nullptr)); }, "circuit_breaker.clock" + null);
+  expect_bad([&] { static_cast<void>(rate_limiter({.permits = 1}, nullptr)); }, "rate_limit.clock" + null);
+  expect_bad([&] { static_cast<void>(retry_budget({}, nullptr)); }, "retry_budget.clock" + null);
   expect_bad([&] { static_cast<void>(plan.classify(judge())); }, "classify" + null);
   expect_bad([&] { static_cast<void>(plan.fallback(std::function<int()>())); }, "fallback" + null);
   expect_bad([&] { static_cast<void>(plan.fallback(substitute())); }, "fallback" + null);
