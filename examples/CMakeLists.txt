@@ -12,6 +12,8 @@ seawall_add_example(circuit_breaker PRINTS
   "call 7: success")
 seawall_add_example(bulkhead PRINTS
   "2 inside, 1 queued" "fourth call: bulkhead_full after 0 attempts" "3 of 3 succeeded")
+seawall_add_example(rate_limiter PRINTS
+  "call 3: success" "rate_limited .retry after [0-9]" "after waiting that long: success")
 seawall_add_example(thread_pool PRINTS
   "first call: timed_out" "threads in use: 1" "second call: bulkhead_full" "threads in use: 0"
   "third call: shut_down")
