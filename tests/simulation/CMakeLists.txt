@@ -4,3 +4,8 @@ seawall_add_test(simulation_test simulation_test.cpp generate.cpp model/model.cp
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   target_compile_options(simulation_test PRIVATE -fno-sanitize=thread)
 endif()
+
+# A sanitizer looks for other faults than the model does, and needs fewer scenarios to meet them.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  set_tests_properties(simulation_test PROPERTIES ENVIRONMENT SEAWALL_SCENARIOS=2000)
+endif()

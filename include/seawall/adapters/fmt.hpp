@@ -81,7 +81,8 @@ inline std::string describe(const event& told) {
   } else if (told.verdict != verdict_kind::success) {
     add("verdict", told.verdict);
   }
-  if (told.kind == event_kind::retry_scheduled) {
+  const bool waits = told.kind == event_kind::queued && told.duration != duration::zero();
+  if (waits || told.kind == event_kind::retry_scheduled) {
     add("wait", told.duration);
   } else if (told.duration != duration::zero()) {
     add(told.kind == event_kind::timed_out ? "limit" : "retry_after", told.duration);

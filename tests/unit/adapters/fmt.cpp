@@ -22,6 +22,13 @@ TEST_F(formatting, names_states_codes_and_verdicts) {
             "transient (retry after 250ms); circuit_open (retry after 1.5s)");
 }
 
+TEST_F(formatting, gives_a_queued_calls_wait_if_it_is_known) {
+  EXPECT_EQ(fmt::format("{}", event{.kind = event_kind::queued, .pipeline = "test", .duration = 250ms}),
+            R"(pipeline="test" event=queued wait=250ms)");
+  EXPECT_EQ(fmt::format("{}", event{.kind = event_kind::queued, .pipeline = "test"}),
+            R"(pipeline="test" event=queued)");
+}
+
 TEST_F(formatting, takes_a_strings_width_and_alignment) {
   EXPECT_EQ(fmt::format("[{:>6}]", circuit_state::open), "[  open]");
 }
