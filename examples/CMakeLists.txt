@@ -26,3 +26,8 @@ seawall_add_example(custom_policy PRINTS
   "call 2: transient" "call 3: success" "call 4: success" "call 5: rate_limited after 0 attempts")
 
 add_subdirectory(asio)
+seawall_add_example(overload PRINTS "full_jitter" "With a budget" "Targets missed: 0")
+target_compile_definitions(example_overload PRIVATE CHART_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
+# The files share the cost of the headers, so their local names must differ.
+set_target_properties(example_overload PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
+                      UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
