@@ -34,5 +34,6 @@ struct report {
 // The experiments, a file each.
 void contention(report& out);
 void outage(report& out);
+void surge(report& out);
 
 }  // namespace overload

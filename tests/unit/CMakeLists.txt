@@ -3,7 +3,7 @@ seawall_add_test(unit_tests
   pipeline/builder.cpp pipeline/options.cpp testing.cpp
   core/outcome.cpp pipeline/any_pipeline.cpp pipeline/handover.cpp pipeline/pipeline.cpp pipeline/pool_call.cpp
   policies/backoff.cpp policies/bulkhead.cpp policies/circuit_breaker.cpp policies/rate_limiter.cpp
-  policies/thread_pool.cpp)
+  policies/thread_pool.cpp policies/adaptive_limiter.cpp)
 if(SEAWALL_CORE_TESTS_ONLY)
   set_source_files_properties(adapters/fmt.cpp PROPERTIES HEADER_FILE_ONLY ON)  # not compiled
 else()

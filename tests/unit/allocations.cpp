@@ -141,6 +141,10 @@ TEST(allocations, none_in_a_refusal_by_a_limiter_or_a_budget) {
   EXPECT_EQ(allocations_in(refusals), 0);
 }
 
+TEST(allocations, none_in_an_adaptive_limit) {
+  EXPECT_EQ(allocations_when_healthy(plain.adaptive_limit().build()), 0);
+}
+
 TEST(allocations, none_in_any_transition_of_a_breaker) {
   for (circuit_breaker_options options : every_rule) {
     int transitions = 0;

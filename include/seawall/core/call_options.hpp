@@ -1,6 +1,7 @@
 // What a caller can say about one call.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -11,6 +12,9 @@ namespace seawall {
 
 class context;
 class scheduler;
+
+/// Who is shed first under overload: the lowest.
+enum class priority : std::uint8_t { low, normal, high };
 
 struct call_options {
   /// The attempt that this call is part of. The call inherits its deadline and cancellation, and if the
@@ -32,6 +36,9 @@ struct call_options {
 
   /// Where an async call runs after its start, in place of the pipeline's scheduler.
   std::shared_ptr<seawall::scheduler> scheduler{};
+
+  /// Not inherited from the parent: pass on `ctx.priority()`.
+  seawall::priority priority = seawall::priority::normal;
 };
 
 }  // namespace seawall

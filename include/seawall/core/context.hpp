@@ -85,6 +85,10 @@ class context {
     return scope_.options == nullptr ? std::string_view() : scope_.options->idempotency_key;
   }
 
+  [[nodiscard]] seawall::priority priority() const noexcept {
+    return scope_.options == nullptr ? seawall::priority::normal : scope_.options->priority;
+  }
+
  protected:
   SEAWALL_INLINE context(const detail::environment& env, const call_options* options) noexcept
       : scope_(env, options) {

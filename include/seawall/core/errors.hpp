@@ -20,9 +20,10 @@ enum class errc : std::uint8_t {
   rate_limited,
   timed_out,
   cancelled,
-  shut_down,  ///< the thread pool takes no more work
-  refused,    ///< for a user's own gate, where no other code fits
-  dropped,    ///< an async operation let go of its completion without calling it
+  shut_down,   ///< the thread pool takes no more work
+  refused,     ///< for a user's own gate, where no other code fits
+  dropped,     ///< an async operation let go of its completion without calling it
+  overloaded,  ///< an adaptive limit had no room for a call of this priority
 };
 
 [[nodiscard]] constexpr std::string_view to_string(errc code) noexcept {
@@ -35,6 +36,7 @@ enum class errc : std::uint8_t {
     case errc::shut_down: return "shut_down";
     case errc::refused: return "refused";
     case errc::dropped: return "dropped";
+    case errc::overloaded: return "overloaded";
   }
   return "unknown";
 }

@@ -41,6 +41,7 @@ enum class event_kind : std::uint8_t {
   fallback_used,    ///< describes the failure that the fallback is about to answer
   call_succeeded,
   call_failed,
+  limit_changed,  ///< an adaptive limit moved; see `limit`
 };
 
 [[nodiscard]] constexpr std::string_view to_string(event_kind kind) noexcept {
@@ -55,6 +56,7 @@ enum class event_kind : std::uint8_t {
     case event_kind::fallback_used: return "fallback_used";
     case event_kind::call_succeeded: return "call_succeeded";
     case event_kind::call_failed: return "call_failed";
+    case event_kind::limit_changed: return "limit_changed";
   }
   return "unknown";
 }
@@ -70,6 +72,7 @@ struct event {
   stop_reason why_stopped = stop_reason::none;
   std::exception_ptr exception{};
   circuit_transition transition{};
+  int limit = 0;  ///< the new one
 };
 
 }  // namespace seawall

@@ -15,6 +15,7 @@
 
 #include "seawall/pipeline/blueprint.hpp"
 #include "seawall/pipeline/pipeline.hpp"
+#include "seawall/policies/adaptive_limiter.hpp"
 #include "seawall/policies/bulkhead.hpp"
 #include "seawall/policies/circuit_breaker.hpp"
 #include "seawall/policies/classifier.hpp"
@@ -54,6 +55,10 @@ class [[nodiscard]] pipeline_builder {
 
   then<rate_limiter> rate_limit(const rate_limit_options& options) const {
     return add<rate_limiter>(options);
+  }
+
+  then<adaptive_limiter> adaptive_limit(const adaptive_limit_options& options = {}) const {
+    return add<adaptive_limiter>(options);
   }
 
   /// The operation is copied, and may outlive the call: it must not capture locals by reference.

@@ -20,6 +20,7 @@ class inheritance : pinned {
     if (origin.options == nullptr) return;
     options_.idempotent = origin.options->idempotent;
     options_.idempotency_key = origin.options->idempotency_key;
+    options_.priority = origin.options->priority;
     options_.stop = origin.options->stop;
     if (origin.is_async || (origin.parent != nullptr && origin.parent->cancellable())) {
       cancellation_ = share<stop_link>(origin, never);

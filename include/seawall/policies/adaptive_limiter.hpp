@@ -1,0 +1,179 @@
+// Adaptive concurrency limit: a bulkhead that finds its own size from latency and failures, and sheds calls
+// of lower priority first. No lock and no allocation.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+
+#include "seawall/core/gate.hpp"
+#include "seawall/core/policy.hpp"
+#include "seawall/core/real_clock.hpp"
+#include "seawall/detail/atomic.hpp"
+#include "seawall/detail/check.hpp"
+#include "seawall/detail/memory.hpp"
+#include "seawall/policies/adaptive_limiter/limit_search.hpp"
+
+namespace seawall {
+
+struct adaptive_limiter_snapshot {
+  int limit = 0;
+  int in_use = 0;
+  duration baseline{};  ///< the latency of the dependency at rest; zero until it has been measured
+};
+
+namespace detail {
+
+// Results count a round down. The thread that counts the last one has the search to itself until it starts
+// the next round, and results that come meanwhile are left out, so nobody waits. A thread that is held up
+// between two steps may add its result to the next round, which moves a mean by one sample.
+class adaptive_rule {
+ public:
+  struct permit {
+    time_point started;
+  };
+
+  adaptive_rule(const adaptive_limit_options& options, const std::shared_ptr<clock>& time)
+      : max_limit_(checked(options, time).max_limit), time_(time), search_(options) {
+    start_round(0);
+  }
+
+  admission<permit> acquire(const context& ctx) noexcept {
+    if (try_enter(ctx.priority())) return permit{time_->now()};
+    if (!refused_.load()) refused_.store(true);
+    return rejection{errc::overloaded};
+  }
+
+  void complete(permit held, verdict result, const context& ctx) noexcept {
+    in_use_.fetch_sub(1);
+    if (result.kind() == verdict_kind::ignored || result.kind() == verdict_kind::permanent) return;
+    record(held, result.is_success(), scope_of(ctx).env, ctx.attempt());
+  }
+
+  /// The quick path does not know the priority, so it passes what any priority would.
+  SEAWALL_INLINE bool quick_enter(const quick_call& /*call*/, quick_note& note) noexcept {
+    if (!try_enter(priority::low)) return false;
+    note = to_note(time_->now());
+    return true;
+  }
+
+  SEAWALL_INLINE bool quick_leave(const quick_call& call, quick_note note) noexcept {
+    in_use_.fetch_sub(1);
+    record(permit_for(note), true, call.env, 1);
+    return true;
+  }
+
+  static permit permit_for(quick_note note) noexcept { return {time_in(note)}; }
+
+  [[nodiscard]] adaptive_limiter_snapshot snapshot() const noexcept {
+    return {limit_.load(), in_use_.load(), duration(baseline_.load())};
+  }
+
+ private:
+  static constexpr int most_calls = 1'000'000;
+  static constexpr std::uint64_t one_failure = std::uint64_t{1} << 32U;
+
+  SEAWALL_COLD static const adaptive_limit_options& checked(const adaptive_limit_options& options,
+                                                            const std::shared_ptr<clock>& time) {
+    check_between("adaptive_limit.min_limit", options.min_limit, 1, most_calls);
+    check_between("adaptive_limit.max_limit", options.max_limit, options.min_limit, most_calls);
+    check_between("adaptive_limit.initial_limit", options.initial_limit, options.min_limit,
+                  options.max_limit);
+    // From 2 on, half the limit would still keep a queue, and each probe would raise the baseline.
+    check_between("adaptive_limit.tolerance", options.tolerance, 1.1, 1.9);
+    check_between("adaptive_limit.max_failure_rate", options.max_failure_rate, 0.0, 1.0);
+    check_between("adaptive_limit.min_calls", options.min_calls, 1, most_calls / 10);
+    check_not_null("adaptive_limiter.clock", time != nullptr);
+    return options;
+  }
+
+  template <class T>
+  static void raise_to(atomic<T>& highest, T value) noexcept {
+    for (T seen = highest.load(); seen < value && !highest.compare_exchange_weak(seen, value);) {
+    }
+  }
+
+  [[nodiscard]] int room_for(priority level) const noexcept {
+    const int limit = limit_.load();
+    const int quarter = (limit + 3) / 4;
+    if (level == priority::low) return larger(limit - quarter, 1);
+    return level == priority::high ? smaller(limit + quarter, max_limit_) : limit;
+  }
+
+  bool try_enter(priority level) noexcept {
+    const int room = room_for(level);
+    int inside = in_use_.load();
+    do {
+      if (inside >= room) return false;
+    } while (!in_use_.compare_exchange_weak(inside, inside + 1));
+    raise_to(peak_, inside + 1);
+    return true;
+  }
+
+  SEAWALL_NOINLINE void record(permit held, bool succeeded, const environment& env, int attempt) noexcept {
+    const std::int64_t left = results_left_.fetch_sub(1);
+    if (left <= 0 || left > measured_.load()) return;
+    if (succeeded) {
+      // At most an hour each, so that the longest round's sum fits.
+      const auto taken = smaller<duration>(until(held.started, time_->now()), std::chrono::hours(1));
+      latency_sum_.fetch_add(static_cast<std::uint64_t>(taken.count()));
+      raise_to<std::int64_t>(slowest_, taken.count());
+    }
+    counts_.fetch_add(succeeded ? 1 : one_failure);
+    if (left == 1) end_round(env, attempt);
+  }
+
+  SEAWALL_COLD void end_round(const environment& env, int attempt) noexcept {
+    const std::uint64_t counts = counts_.exchange(0);
+    const std::uint64_t failures = counts / one_failure;
+    const std::uint64_t successes = counts % one_failure;
+    const auto sum = static_cast<double>(latency_sum_.exchange(0));
+    const int before = search_.limit();
+    search_.learn({.latency = successes == 0 ? 0 : larger(sum / static_cast<double>(successes), 1.0),
+                   .slowest = static_cast<double>(slowest_.exchange(0)),
+                   .failure_rate = static_cast<double>(failures) / static_cast<double>(successes + failures),
+                   .peak = peak_.exchange(in_use_.load()),
+                   .refused = refused_.exchange(false)});
+    event told{.kind = event_kind::limit_changed, .attempt = attempt, .limit = search_.limit()};
+    start_round(in_use_.load());
+    if (told.limit != before && env.listening) env.tell(told);
+  }
+
+  /// The first `stale` results are taken to be of calls that met the old limit's queue.
+  void start_round(int stale) noexcept {
+    const int measured = search_.round_size();
+    limit_.store(search_.limit());
+    baseline_.store(saturate(search_.baseline()).count());
+    measured_.store(measured);
+    results_left_.store(stale + measured);
+  }
+
+  const int max_limit_;
+  const std::shared_ptr<clock> time_;
+  limit_search search_;
+  atomic<int> limit_{0};
+  atomic<int> measured_{0};  ///< how many results, at the end of this round, count
+  atomic<std::int64_t> baseline_{0};
+
+  alignas(cache_line) atomic<int> in_use_{0};
+  atomic<int> peak_{0};
+  atomic<bool> refused_{false};
+  atomic<std::int64_t> results_left_{0};
+  atomic<std::uint64_t> latency_sum_{0};
+  atomic<std::int64_t> slowest_{0};
+  atomic<std::uint64_t> counts_{0};  ///< failures in the high half, successes in the low
+};
+
+}  // namespace detail
+
+/// Copies share the limit, so give the same one to every pipeline that calls a dependency. Thread-safe.
+class adaptive_limiter : public detail::policy_handle<detail::adaptive_rule> {
+ public:
+  explicit adaptive_limiter(const adaptive_limit_options& options = {},
+                            const std::shared_ptr<clock>& time = real_clock())
+      : policy_handle(detail::share<detail::adaptive_rule>(options, time)) {}
+
+  [[nodiscard]] adaptive_limiter_snapshot snapshot() const noexcept { return rule().snapshot(); }
+};
+
+}  // namespace seawall
