@@ -69,6 +69,7 @@ void bench::add_policies() {
   add({"bulkhead, 1 permit and a queue"},
       healthy(start().bulkhead({.max_concurrent = 1, .max_queued = 16}).build()));
   add({"adaptive limit"}, healthy(start().adaptive_limit().build()));
+  add({"throttle"}, healthy(start().throttle().build()));
   add({"timeout"}, healthy(start().timeout(2s).build()));
   add({"timeout, stop token used"}, [policies = start().timeout(2s).build()](int input) {
     return policies.call(

@@ -40,7 +40,7 @@ class coverage {
     std::set<errc> codes = codes_;
     codes.insert(errc::dropped);  // a scenario runs under both drivers, and only one can drop an attempt
     // The model has no policies that shed load. Their behaviour tests reach these.
-    codes.insert(errc::overloaded);
+    codes.insert({errc::overloaded, errc::throttled});
     std::set<event_kind> events = events_;
     events.insert(event_kind::limit_changed);
     std::string names = missing(codes, errc::circuit_open) + missing(verdicts_, verdict_kind::success) +

@@ -3,7 +3,7 @@ seawall_add_test(unit_tests
   pipeline/builder.cpp pipeline/options.cpp testing.cpp
   core/outcome.cpp pipeline/any_pipeline.cpp pipeline/handover.cpp pipeline/pipeline.cpp pipeline/pool_call.cpp
   policies/backoff.cpp policies/bulkhead.cpp policies/circuit_breaker.cpp policies/rate_limiter.cpp
-  policies/thread_pool.cpp policies/adaptive_limiter.cpp)
+  policies/thread_pool.cpp policies/adaptive_limiter.cpp policies/throttler.cpp)
 if(SEAWALL_CORE_TESTS_ONLY)
   set_source_files_properties(adapters/fmt.cpp PROPERTIES HEADER_FILE_ONLY ON)  # not compiled
 else()
@@ -11,7 +11,7 @@ else()
 endif()
 
 # The files of a batch share the cost of the headers and pipeline types, so their local names must differ.
-set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11
                       UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
 
 seawall_add_test(allocation_tests allocations.cpp)

@@ -145,6 +145,10 @@ TEST(allocations, none_in_an_adaptive_limit) {
   EXPECT_EQ(allocations_when_healthy(plain.adaptive_limit().build()), 0);
 }
 
+TEST(allocations, none_in_a_throttle) {
+  EXPECT_EQ(allocations_when_healthy(plain.throttle().build()), 0);
+}
+
 TEST(allocations, none_in_any_transition_of_a_breaker) {
   for (circuit_breaker_options options : every_rule) {
     int transitions = 0;

@@ -24,6 +24,7 @@ enum class errc : std::uint8_t {
   refused,     ///< for a user's own gate, where no other code fits
   dropped,     ///< an async operation let go of its completion without calling it
   overloaded,  ///< an adaptive limit had no room for a call of this priority
+  throttled,   ///< the dependency has lately accepted too few calls
 };
 
 [[nodiscard]] constexpr std::string_view to_string(errc code) noexcept {
@@ -37,6 +38,7 @@ enum class errc : std::uint8_t {
     case errc::refused: return "refused";
     case errc::dropped: return "dropped";
     case errc::overloaded: return "overloaded";
+    case errc::throttled: return "throttled";
   }
   return "unknown";
 }

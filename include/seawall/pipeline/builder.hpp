@@ -23,6 +23,7 @@
 #include "seawall/policies/rate_limiter.hpp"
 #include "seawall/policies/retry.hpp"
 #include "seawall/policies/thread_pool.hpp"
+#include "seawall/policies/throttler.hpp"
 #include "seawall/policies/timeout.hpp"
 
 namespace seawall {
@@ -60,6 +61,8 @@ class [[nodiscard]] pipeline_builder {
   then<adaptive_limiter> adaptive_limit(const adaptive_limit_options& options = {}) const {
     return add<adaptive_limiter>(options);
   }
+
+  then<throttler> throttle(const throttle_options& options = {}) const { return add<throttler>(options); }
 
   /// The operation is copied, and may outlive the call: it must not capture locals by reference.
   then<seawall::thread_pool> thread_pool(const thread_pool_options& options = {}) const {
@@ -135,7 +138,8 @@ class [[nodiscard]] pipeline_builder {
     return next;
   }
 
-  /// Makes jitter repeat exactly, on every platform. For tests: seeded clients would retry in step.
+  /// Makes jitter and throttling repeat exactly, on every platform. For tests: seeded clients would retry in
+  /// step.
   pipeline_builder seed(std::uint64_t value) const {
     pipeline_builder next = *this;
     next.plan_.settings().seed = value;
