@@ -29,5 +29,4 @@ add_subdirectory(asio)
 seawall_add_example(overload PRINTS "full_jitter" "With a budget" "Targets missed: 0")
 target_compile_definitions(example_overload PRIVATE CHART_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 # The files share the cost of the headers, so their local names must differ.
-set_target_properties(example_overload PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
-                      UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+set_target_properties(example_overload PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -7,8 +7,7 @@ function(add_asio_tests adapter)
   seawall_add_test(${adapter}_tests tokens.cpp executors.cpp cancellation.cpp shutdown.cpp)
   target_link_libraries(${adapter}_tests PRIVATE seawall::${adapter})
   # The files share the cost of Asio's headers and of each kind of call, so their local names must differ.
-  set_target_properties(${adapter}_tests PROPERTIES UNITY_BUILD ON
-                        UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+  set_target_properties(${adapter}_tests PROPERTIES UNITY_BUILD ON)
 endfunction()
 
 seawall_check_needs(has_asio "The test asio_tests" SEAWALL_ASIO_INCLUDE_DIR)

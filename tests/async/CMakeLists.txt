@@ -8,8 +8,7 @@ seawall_add_test(async_tests
   pool_waits.cpp schedulers.cpp stack_depth.cpp stress.cpp)
 
 # The files share the cost of the headers and pipeline types, so their local names must differ.
-set_target_properties(async_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
-                      UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+set_target_properties(async_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 # A sanitizer makes each round many times slower, and a stack that grew would show long before either count.
 target_compile_definitions(async_tests PRIVATE

@@ -5,5 +5,4 @@ seawall_add_test(behaviour_tests
   adaptive_limit.cpp throttle.cpp throttle.cpp)
 
 # The files of a batch share the cost of the headers and pipeline types, so their local names must differ.
-set_target_properties(behaviour_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9
-                      UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+set_target_properties(behaviour_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)

@@ -11,7 +11,6 @@ else()
 endif()
 
 # The files of a batch share the cost of the headers and pipeline types, so their local names must differ.
-set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11
-                      UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11)
 
 seawall_add_test(allocation_tests allocations.cpp)

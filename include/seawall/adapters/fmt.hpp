@@ -75,6 +75,7 @@ inline std::string describe(const event& told) {
     add("to", told.transition.to);
     return line;
   }
+  if (told.kind == event_kind::limit_changed) return line + fmt::format(" limit={}", told.limit);
   if (told.attempt != 0) line += fmt::format(" attempt={}", told.attempt);
   if (told.code) {
     add("code", *told.code);

@@ -31,6 +31,11 @@ class clock_services : pinned {
   /// Where to set timers. The real clock starts its thread here.
   virtual timer_queue& timers() = 0;
 
+  /// `now()`, sparing the real clock a virtual call.
+  [[nodiscard]] SEAWALL_INLINE time_point exactly_now() const noexcept {
+    return is_steady_clock_ ? time_point(std::chrono::steady_clock::now()) : now();
+  }
+
   /// The time, perhaps a few milliseconds behind, at a quarter of the price.
   [[nodiscard]] SEAWALL_INLINE time_point roughly_now() const noexcept {
     return is_steady_clock_ ? time_point(coarse_steady_time()) : now();

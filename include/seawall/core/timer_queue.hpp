@@ -1,4 +1,7 @@
 // The timers of one clock, earliest first. Whoever moves that clock's time fires them.
+//
+// Calls with the same timeout set their timers in order of due time. Those go to a list, where setting and
+// cancelling take constant time however many calls are in flight. The rest go to a binary heap.
 #pragma once
 
 #include <condition_variable>
@@ -26,10 +29,13 @@ class timer : pinned {
  private:
   friend class timer_queue;
   static constexpr std::size_t unset = ~std::size_t{0};
+  static constexpr std::size_t listed = unset - 1;
 
   time_point due_;
-  std::uint64_t order_ = 0;  // timers due together fire in the order they were set
-  std::size_t index_ = unset;
+  std::uint64_t order_ = 0;    // timers due together fire in the order they were set
+  std::size_t index_ = unset;  // in the heap
+  timer* earlier_ = nullptr;   // in the list
+  timer* later_ = nullptr;
   bool is_errand_ = false;
 };
 
@@ -74,7 +80,7 @@ class timer_queue : pinned {
   /// Errands are not counted.
   [[nodiscard]] std::size_t size() const noexcept {
     const std::lock_guard lock(mutex_);
-    return heap_.size() - static_cast<std::size_t>(errands_.size());
+    return heap_.size() + list_size_ - static_cast<std::size_t>(errands_.size());
   }
 
   /// Fires the earliest timer if it is due by `limit`, and returns whether there was one. Either way
@@ -82,12 +88,13 @@ class timer_queue : pinned {
   template <class Reached>
   bool fire_next(time_point limit, Reached reached) {
     std::unique_lock lock(mutex_);
-    const bool due = !heap_.empty() && heap_.front()->due_ <= limit;
-    reached(due ? heap_.front()->due_ : limit);
+    timer* const first = earliest();
+    const bool due = first != nullptr && first->due_ <= limit;
+    reached(due ? first->due_ : limit);
     if (!due) return false;
 
     firing run;
-    run.entry = heap_.front();
+    run.entry = first;
     remove(*run.entry);
     const std::unique_ptr<errand> owned(run.entry->is_errand_ ? static_cast<errand*>(run.entry) : nullptr);
     if (owned) errands_.erase(*owned);
@@ -104,8 +111,8 @@ class timer_queue : pinned {
   bool await_due() {
     std::unique_lock lock(mutex_);
     if (closed_) return false;
-    if (!heap_.empty()) {
-      watched_until_ = heap_.front()->due_;
+    if (const timer* first = earliest()) {
+      watched_until_ = first->due_;
     } else if (watched_until_ <= std::chrono::steady_clock::now()) {
       watched_until_ = never;
     }
@@ -134,17 +141,35 @@ class timer_queue : pinned {
     return a.due_ != b.due_ ? a.due_ < b.due_ : a.order_ < b.order_;
   }
 
+  [[nodiscard]] timer* earliest() const noexcept {
+    if (heap_.empty()) return list_first_;
+    return list_first_ != nullptr && before(*list_first_, *heap_.front()) ? list_first_ : heap_.front();
+  }
+
   void insert(timer& entry, time_point due) {
-    heap_.push_back(&entry);
     entry.due_ = due;
     entry.order_ = ++last_order_;
-    settle(entry, heap_.size() - 1);
+    if (list_last_ == nullptr || list_last_->due_ <= due) {
+      append(entry);
+    } else {
+      heap_.push_back(&entry);
+      settle(entry, heap_.size() - 1);
+    }
     // Most timers are cancelled long before they are due. The timer thread keeps its wake-up all the same,
     // so that setting the next, later one costs no system call.
     if (due < watched_until_) {
       watched_until_ = due;
       sooner_.notify_one();
     }
+  }
+
+  void append(timer& entry) noexcept {
+    entry.index_ = timer::listed;
+    entry.earlier_ = list_last_;
+    entry.later_ = nullptr;
+    (list_last_ == nullptr ? list_first_ : list_last_->later_) = &entry;
+    list_last_ = &entry;
+    ++list_size_;
   }
 
   void place(timer& entry, std::size_t index) noexcept {
@@ -167,15 +192,24 @@ class timer_queue : pinned {
   }
 
   void remove(timer& entry) noexcept {
-    timer& last = *heap_.back();
-    heap_.pop_back();
-    if (&last != &entry) settle(last, entry.index_);
+    if (entry.index_ == timer::listed) {
+      (entry.earlier_ == nullptr ? list_first_ : entry.earlier_->later_) = entry.later_;
+      (entry.later_ == nullptr ? list_last_ : entry.later_->earlier_) = entry.earlier_;
+      --list_size_;
+    } else {
+      timer& last = *heap_.back();
+      heap_.pop_back();
+      if (&last != &entry) settle(last, entry.index_);
+    }
     entry.index_ = timer::unset;
   }
 
   mutable std::mutex mutex_;
   std::condition_variable sooner_;
   std::condition_variable fired_;
+  timer* list_first_ = nullptr;
+  timer* list_last_ = nullptr;
+  std::size_t list_size_ = 0;
   std::vector<timer*> heap_;
   intrusive_list<firing> firing_;
   intrusive_list<errand> errands_;

@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <exception>
 #include <optional>
-#include <tuple>
 #include <type_traits>
 
 #include "seawall/pipeline/blocking_driver.hpp"
@@ -83,23 +82,6 @@ struct handover {
     } else {
       return run_machine(policies, operation, options, at, made);
     }
-  }
-
-  /// Shedding load should cost next to nothing. A refusal by the outermost policy concerns no other, so
-  /// unless a listener or the caller's options have a say, it is the whole outcome.
-  template <class Result>
-  SEAWALL_NOINLINE static Result run_unless_refused(const pipeline_body<count>& policies,
-                                                    const operation_ref<R>& operation,
-                                                    const call_options* options,
-                                                    const quick_position<count>& at) {
-    using outermost = std::tuple_element_t<0, std::tuple<States..., void>>;
-    if constexpr (quick_refuser<outermost> && !std::is_same_v<Result, R>) {
-      if (at.depth == 0 && options == nullptr && !policies.listening) {
-        const rejection why = static_cast<const outermost*>(policies.states[0])->quick_refusal();
-        if (why.code != errc{}) return outcome_access::refused<R>(why);
-      }
-    }
-    return run<Result>(policies, operation, options, at, nullptr);
   }
 
   /// The thread is being cancelled inside the operation. The driver's destructor frees the permits.

@@ -1,7 +1,7 @@
 // How a blocking call starts. Most calls are admitted everywhere and succeed at the first attempt, and such a
 // call needs no machine, no frame and no outcome. So it is tried in straight-line code at the call site, with
 // one word of notes for each layer. At the first thing that is not healthy, a call machine adopts those notes
-// and carries on from that point: nothing is done twice, and no other decision is made here.
+// and carries on from that point: nothing is done twice.
 //
 // Whatever the cold exits take by address is a copy, made field by field. The originals stay in registers.
 #pragma once
@@ -25,12 +25,18 @@ SEAWALL_NOINLINE void tell_of_quick_success(const environment& env) {
   env.tell(told);
 }
 
+template <quick_refuser Rule>
+SEAWALL_NOINLINE rejection ask_refusal(const Rule& rule) noexcept {
+  return rule.quick_refusal();
+}
+
 template <class R, class... States>
 class quick_path {
   static constexpr std::size_t count = sizeof...(States);
   static constexpr std::make_index_sequence<count> each_layer{};
   using body = pipeline_body<count>;
   using position = quick_position<count>;
+  using outermost = std::tuple_element_t<0, std::tuple<States..., void>>;
   using machine = handover<R, States...>;
 
  public:
@@ -55,8 +61,16 @@ class quick_path {
     quick_call call{*policies.env, never};
     position at{};
     if (!is_live(scope, options) || !enter(policies, call, at, each_layer)) [[unlikely]] {
-      return machine::template run_unless_refused<Result>(policies, ref_to(callable), options,
-                                                          copy(at, each_layer));
+      // Shedding load should cost next to nothing. A refusal by the outermost policy concerns no other, so
+      // unless a listener or the caller's options have a say, it is the whole outcome.
+      if constexpr (quick_refuser<outermost> && !std::is_same_v<Result, R>) {
+        if (at.depth == 0 && options == nullptr && !policies.listening) {
+          const rejection why = ask_refusal(rule<0>(policies));
+          if (why.code != errc{}) return outcome_access::refused<R>(why);
+        }
+      }
+      return machine::template run<Result>(policies, ref_to(callable), options, copy(at, each_layer),
+                                           nullptr);
     }
 
     if (scope != nullptr) begin_attempt(*scope, call);

@@ -48,7 +48,7 @@ class rate_rule : public idle_when_healthy {
   void cancel(const pacer::booking& unused) noexcept { permits_.cancel(unused.receipt); }
 
   SEAWALL_INLINE bool quick_enter(const quick_call& /*call*/, quick_note& /*note*/) noexcept {
-    return permits_.try_take(time_->now());
+    return permits_.try_take(clock_access::of(*time_).exactly_now());
   }
 
   [[nodiscard]] rejection quick_refusal() const noexcept {

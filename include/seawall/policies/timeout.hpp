@@ -35,7 +35,7 @@ class timeout_rule {
   }
 
   [[nodiscard]] SEAWALL_INLINE time_point deadline_from_now(const environment& env) const noexcept {
-    return after(env.time.now(), options_.limit);
+    return after(env.time.exactly_now(), options_.limit);
   }
 
   [[nodiscard]] scope enter(frame& call, time_point deadline) const noexcept {

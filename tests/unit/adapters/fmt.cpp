@@ -29,6 +29,11 @@ TEST_F(formatting, gives_a_queued_calls_wait_if_it_is_known) {
             R"(pipeline="test" event=queued)");
 }
 
+TEST_F(formatting, gives_a_changed_limit) {
+  EXPECT_EQ(fmt::format("{}", event{.kind = event_kind::limit_changed, .pipeline = "test", .limit = 30}),
+            R"(pipeline="test" event=limit_changed limit=30)");
+}
+
 TEST_F(formatting, takes_a_strings_width_and_alignment) {
   EXPECT_EQ(fmt::format("[{:>6}]", circuit_state::open), "[  open]");
 }
