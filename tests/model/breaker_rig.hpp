@@ -44,8 +44,8 @@ class breaker_rig {
   void quick_success() {
     seawall::detail::state_word closed{};
     if (!machine_.admits_plainly(closed.bits)) return call(success);
-    if (!machine_.is_settled(closed) && machine_.trips_after(closed, {}))
-      machine_.trip(closed, reporter{this});
+    if (machine_.is_settled(closed) || machine_.record_plain_success(closed)) return;
+    if (machine_.trips_after(closed, {})) machine_.trip(closed, reporter{this});
   }
 
   [[nodiscard]] seawall::circuit_breaker_snapshot snapshot() const { return machine_.snapshot(); }

@@ -102,7 +102,7 @@ TEST(LapWrap, TheCountWindowIsExactAtEveryCall) {
   const auto fails = [](std::int64_t call) { return call >= 0 && call % 37 == 0; };
   std::int64_t failures = 0;
   for (std::int64_t call = 0; call < 3 * lap + size; ++call) {
-    breaker.call(fails(call) ? failure : success);
+    fails(call) ? breaker.call(failure) : breaker.quick_success();
     failures += (fails(call) ? 1 : 0) - (fails(call - size) ? 1 : 0);
     ASSERT_TRUE(breaker.holds(call < size ? call + 1 : size, failures)) << "call " << call;
   }

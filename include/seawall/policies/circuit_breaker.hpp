@@ -40,7 +40,7 @@ class breaker_rule {
 
   SEAWALL_INLINE bool quick_leave(const quick_call& call, quick_note note) noexcept {
     if (!machine_.is_settled({note})) [[unlikely]] {
-      record_quick_success({note}, call.env);
+      if (!machine_.record_plain_success({note})) record_quick_success({note}, call.env);
     }
     return true;
   }

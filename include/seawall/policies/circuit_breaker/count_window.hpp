@@ -42,6 +42,17 @@ class count_window {
     return marks.any() || taken == static_cast<std::uint64_t>(min_calls);
   }
 
+  /// `record` in one step, for most successes: in a full window, and not at the start of a block or the end
+  /// of a lap. False if it did nothing.
+  SEAWALL_INLINE bool record_plain_success(std::uint64_t generation) noexcept {
+    constexpr std::uint64_t change = taken_field::holding(1) - unsettled_field::holding(1);
+    return head_.try_add(generation, change, [&](std::uint64_t value) {
+      const std::uint64_t taken = taken_field::of(value);
+      return unsettled_field::of(value) != 0 && taken >= size_ && taken % block_calls != 0 &&
+             taken != taken_field::largest;
+    });
+  }
+
   [[nodiscard]] window_counts counts(std::uint64_t generation) const noexcept {
     const std::uint64_t taken = taken_field::of(head_.value(generation).value_or(0));
     const std::uint64_t calls = smaller(taken, size_);

@@ -85,6 +85,11 @@ class state_machine {
     return rule_.is_settled(closed);
   }
 
+  /// Records a success that cannot trip the rule, if that takes one step. Otherwise use `trips_after`.
+  [[nodiscard]] SEAWALL_INLINE bool record_plain_success(state_word closed) noexcept {
+    return rule_.record_plain_success(closed.generation());
+  }
+
   /// Records a call. If true, `trip` must follow.
   [[nodiscard]] SEAWALL_INLINE bool trips_after(state_word closed, call_marks marks) noexcept {
     return load().bits == closed.bits && rule_.record(generation(closed), marks);

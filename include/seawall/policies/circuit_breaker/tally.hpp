@@ -45,6 +45,14 @@ class tally {
     }
   }
 
+  /// One try at adding `change` to a value that `suits`. False if that did nothing.
+  template <class Suits>
+  SEAWALL_INLINE bool try_add(std::uint64_t generation, std::uint64_t change, Suits suits) noexcept {
+    std::uint64_t word = word_.load();
+    return generation_field::of(word) == generation && suits(value_field::of(word)) &&
+           word_.compare_exchange_strong(word, word + change);
+  }
+
  private:
   // Starts in the generation before the first, and unsettled, as it stays under a time window.
   alignas(64) atomic<std::uint64_t> word_{generation_field::holding(generation_field::largest) |

@@ -39,6 +39,11 @@ class trip_rule {
     return tally_.is_settled(closed);
   }
 
+  /// False if the success needs `record`.
+  SEAWALL_INLINE bool record_plain_success(std::uint64_t generation) noexcept {
+    return by_count_ && by_count_->record_plain_success(generation);
+  }
+
   /// Returns whether the breaker should trip.
   SEAWALL_INLINE bool record(generation_ref generation, call_marks marks) noexcept {
     if (by_time_) return by_time_->record(generation, marks, min_calls_) && is_met_by_time(generation.number);
