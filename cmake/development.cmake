@@ -34,7 +34,14 @@ if(SEAWALL_BUILD_BENCH)
   FetchContent_MakeAvailable(benchmark)
 endif()
 
-# Asio is taken only from the system. What needs one that is missing is left out, except in CI.
+# The other adapters' libraries are taken only from the system. What needs one that is missing is left out,
+# except in CI.
+if(NOT SEAWALL_CORE_TESTS_ONLY)
+  find_package(CURL 7.80 QUIET)
+  find_package(gRPC 1.51 QUIET)
+  find_package(nlohmann_json 3.11 QUIET)
+  find_package(prometheus-cpp QUIET)
+endif()
 find_path(SEAWALL_ASIO_INCLUDE_DIR asio/cancellation_signal.hpp)
 find_package(Boost 1.81 QUIET)
 if(SEAWALL_ASIO_INCLUDE_DIR)

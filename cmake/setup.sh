@@ -19,6 +19,11 @@ need() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# need_all PACKAGE...: the same, with those of every test and example.
+need_all() {
+  need git libgtest-dev libgmock-dev libfmt-dev relacy-dev $(cat {tests,examples}/*/packages) "$@"
+}
+
 # build PRESET [TARGET...]: configures and builds in build/PRESET. Prints only if that fails.
 build() {
   local preset=$1 log=build/$1.log

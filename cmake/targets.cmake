@@ -32,3 +32,8 @@ target_compile_definitions(seawall_asio INTERFACE
 
 seawall_add_adapter(boost_asio Boost::headers)
 target_compile_definitions(seawall_boost_asio INTERFACE SEAWALL_BOOST_ASIO)
+
+seawall_add_adapter(curl CURL::libcurl)
+seawall_add_adapter(grpc gRPC::grpc++)
+seawall_add_adapter(json nlohmann_json::nlohmann_json)
+seawall_add_adapter(prometheus prometheus-cpp::core)

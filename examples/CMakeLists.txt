@@ -25,8 +25,14 @@ seawall_add_example(fallback PRINTS
 seawall_add_example(custom_policy PRINTS
   "call 2: transient" "call 3: success" "call 4: success" "call 5: rate_limited after 0 attempts")
 
-add_subdirectory(asio)
 seawall_add_example(overload PRINTS "full_jitter" "With a budget" "Targets missed: 0")
 target_compile_definitions(example_overload PRIVATE CHART_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 # The files share the cost of the headers, so their local names must differ.
 set_target_properties(example_overload PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+# An example with needs of its own has a folder that builds it, and lists its Debian packages in `packages`.
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+list(TRANSFORM folders REPLACE "/CMakeLists.txt$" "")
+foreach(folder IN LISTS folders)
+  add_subdirectory(${folder})
+endforeach()

@@ -12,10 +12,6 @@ function(seawall_add_test name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
-set(suites behaviour unit misuse simulation stress model docs package async)
-if(NOT SEAWALL_CORE_TESTS_ONLY)
-  list(APPEND suites asio)
-endif()
 # seawall_expect_error(TEXT MISTAKE...): each mistake, a macro in this folder's mistakes.cpp, gives one compile
 # error with this text. The variable mistake_flags may hold more flags.
 function(seawall_expect_error text)
@@ -30,6 +26,12 @@ function(seawall_expect_error text)
   endforeach()
 endfunction()
 
+# Each folder is a suite. One that needs a library lists the Debian packages in a file named `packages`.
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+list(TRANSFORM suites REPLACE "/.*" "")
+list(REMOVE_ITEM suites platforms)
 foreach(suite IN LISTS suites)
-  add_subdirectory(${suite})
+  if(NOT (SEAWALL_CORE_TESTS_ONLY AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/packages))
+    add_subdirectory(${suite})
+  endif()
 endforeach()

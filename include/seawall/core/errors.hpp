@@ -25,6 +25,8 @@ enum class errc : std::uint8_t {
   dropped,     ///< an async operation let go of its completion without calling it
   overloaded,  ///< an adaptive limit had no room for a call of this priority
   throttled,   ///< the dependency has lately accepted too few calls
+  table_full,  ///< a per-key table has no entry that it may give up for a new key
+  key_too_long,
 };
 
 [[nodiscard]] constexpr std::string_view to_string(errc code) noexcept {
@@ -39,6 +41,8 @@ enum class errc : std::uint8_t {
     case errc::dropped: return "dropped";
     case errc::overloaded: return "overloaded";
     case errc::throttled: return "throttled";
+    case errc::table_full: return "table_full";
+    case errc::key_too_long: return "key_too_long";
   }
   return "unknown";
 }

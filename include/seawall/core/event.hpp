@@ -41,7 +41,15 @@ enum class event_kind : std::uint8_t {
   fallback_used,    ///< describes the failure that the fallback is about to answer
   call_succeeded,
   call_failed,
-  limit_changed,  ///< an adaptive limit moved; see `limit`
+  limit_changed,    ///< an adaptive limit moved; see `limit`
+  timeout_changed,  ///< an adaptive timeout moved; `duration` is the new one
+  fault_injected,   ///< `duration` is the added latency, or zero for an error or a result
+  hedge_started,    ///< `duration` is how long the call had waited for the others
+  hedge_refused,    ///< the budget has nothing for a hedge
+  failed_over,      ///< describes the failure or refusal that sends the call to another endpoint
+  cache_hit,        ///< a fresh value answers the call
+  cache_miss,       ///< the call loads the value, or waits for one that does
+  stale_served,     ///< describes the failure that an expired value is about to answer
 };
 
 [[nodiscard]] constexpr std::string_view to_string(event_kind kind) noexcept {
@@ -57,6 +65,14 @@ enum class event_kind : std::uint8_t {
     case event_kind::call_succeeded: return "call_succeeded";
     case event_kind::call_failed: return "call_failed";
     case event_kind::limit_changed: return "limit_changed";
+    case event_kind::timeout_changed: return "timeout_changed";
+    case event_kind::fault_injected: return "fault_injected";
+    case event_kind::hedge_started: return "hedge_started";
+    case event_kind::hedge_refused: return "hedge_refused";
+    case event_kind::failed_over: return "failed_over";
+    case event_kind::cache_hit: return "cache_hit";
+    case event_kind::cache_miss: return "cache_miss";
+    case event_kind::stale_served: return "stale_served";
   }
   return "unknown";
 }

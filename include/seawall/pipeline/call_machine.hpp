@@ -10,6 +10,7 @@
 #include <memory>
 #include <new>
 #include <optional>
+#include <type_traits>
 #include <utility>
 
 #include "seawall/core/frame.hpp"
@@ -56,6 +57,17 @@ struct layer {
  protected:
   ~layer() = default;
 };
+
+/// `type` is the layer of a policy whose state is `State`, in a call that returns `R`. Each layer's header
+/// says which it serves.
+template <class State, class R>
+struct layer_for;
+
+/// Why `State` cannot be in a call that returns `R`, if it cannot: see misuse.hpp.
+enum class misuse { none, immovable_result, classifier, fallback, injected_result, uncopyable_operation };
+
+template <class State, class R>
+inline constexpr misuse misuse_of = misuse::none;
 
 /// All that a machine knows of the types of a pipeline's policies and of a call's result.
 struct call_plan {

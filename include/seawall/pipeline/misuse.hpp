@@ -3,20 +3,19 @@
 #pragma once
 
 #include <exception>
+#include <initializer_list>
 #include <type_traits>
 
 #include "seawall/pipeline/plan.hpp"
 
 namespace seawall::detail {
 
-template <class Result, class State>
-inline constexpr bool layer_suits = true;
-
-template <class Result, class Fallback>
-inline constexpr bool layer_suits<Result, fallback_rule<Fallback>> =
-    fallback_rule<Fallback>::template answers<Result>;
-
-enum class misuse { none, immovable_result, classifier, fallback, uncopyable_operation };
+constexpr misuse first_of(std::initializer_list<misuse> found) noexcept {
+  for (const misuse one : found) {
+    if (one != misuse::none) return one;
+  }
+  return misuse::none;
+}
 
 /// `Operation` is void if nothing will copy it.
 template <class Result, class Operation, class... States>
@@ -25,8 +24,8 @@ constexpr misuse find_misuse() noexcept {
     return misuse::immovable_result;
   } else if constexpr (!classifier_of<States...>::type::template takes<Result>) {
     return misuse::classifier;
-  } else if constexpr (!(layer_suits<Result, States> && ...)) {
-    return misuse::fallback;
+  } else if constexpr (first_of({misuse_of<States, Result>...}) != misuse::none) {
+    return first_of({misuse_of<States, Result>...});
   } else if constexpr (has_pool<States...> && !std::is_void_v<Operation>) {
     const bool copyable = std::is_constructible_v<std::decay_t<Operation>, Operation&>;
     return copyable ? misuse::none : misuse::uncopyable_operation;
@@ -50,6 +49,9 @@ template <class Result, class Operation, class... States>
   static_assert(found != misuse::fallback,
                 "seawall: the fallback cannot stand in for this call's result R. It must be a value that "
                 "converts to R, or a const function of () or (const outcome<R>&) that returns one");
+  static_assert(found != misuse::injected_result,
+                "seawall: the injected result cannot stand in for this call's result R. It must be a value "
+                "that converts to R");
   static_assert(found != misuse::uncopyable_operation,
                 "seawall: a thread pool runs a copy of the operation, which may outlive the call, so the "
                 "operation must be copyable; hold what is move-only in a std::shared_ptr");

@@ -1,5 +1,4 @@
 // From the types of a pipeline's policies and a call's result to the table that a call machine follows.
-// A new kind of policy that is no gate names its layer here.
 #pragma once
 
 #include <array>
@@ -15,30 +14,6 @@
 #include "seawall/policies/classifier.hpp"
 
 namespace seawall::detail {
-
-template <class State, class R>
-struct layer_for : std::type_identity<gate_layer<State>> {};
-
-template <queueing_gate G, class R>
-struct layer_for<G, R> : std::type_identity<queueing_layer<G>> {};
-
-template <class R>
-struct layer_for<retry_rule, R> : std::type_identity<retry_layer> {};
-
-template <class R>
-struct layer_for<timeout_rule, R> : std::type_identity<timeout_layer> {};
-
-template <class R>
-struct layer_for<rate_rule, R> : std::type_identity<rate_layer> {};
-
-template <class R>
-struct layer_for<pool_rule, R> : std::type_identity<pool_layer<R>> {};
-
-template <class F, class R>
-struct layer_for<fallback_rule<F>, R> : std::type_identity<fallback_layer<F, R>> {};
-
-template <class F, class R>
-struct layer_for<classifier_rule<F>, R> : std::type_identity<passive_layer> {};
 
 template <class Layer>
 inline constexpr Layer layer_instance{};

@@ -92,4 +92,10 @@ class queueing_layer final : public gate_layer<G> {
   }
 };
 
+template <gate G, class R>
+struct layer_for<G, R> : std::type_identity<gate_layer<G>> {};
+
+template <queueing_gate G, class R>
+struct layer_for<G, R> : std::type_identity<queueing_layer<G>> {};
+
 }  // namespace seawall::detail

@@ -110,4 +110,7 @@ class pool_layer final : public layer {
   }
 };
 
+template <class R>
+struct layer_for<pool_rule, R> : std::type_identity<pool_layer<R>> {};
+
 }  // namespace seawall::detail

@@ -31,4 +31,7 @@ struct rate_layer final : layer {
   }
 };
 
+template <class R>
+struct layer_for<rate_rule, R> : std::type_identity<rate_layer> {};
+
 }  // namespace seawall::detail

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "seawall/pipeline/call_machine.hpp"
+#include "seawall/policies/classifier.hpp"
 #include "seawall/policies/fallback.hpp"
 #include "seawall/policies/retry.hpp"
 #include "seawall/policies/timeout.hpp"
@@ -76,5 +77,21 @@ struct fallback_layer final : layer {
     return step::outward;
   }
 };
+
+template <class R>
+struct layer_for<retry_rule, R> : std::type_identity<retry_layer> {};
+
+template <class R>
+struct layer_for<timeout_rule, R> : std::type_identity<timeout_layer> {};
+
+template <class F, class R>
+struct layer_for<fallback_rule<F>, R> : std::type_identity<fallback_layer<F, R>> {};
+
+template <class F, class R>
+inline constexpr misuse misuse_of<fallback_rule<F>, R> =
+    fallback_rule<F>::template answers<R> ? misuse::none : misuse::fallback;
+
+template <class F, class R>
+struct layer_for<classifier_rule<F>, R> : std::type_identity<passive_layer> {};
 
 }  // namespace seawall::detail
