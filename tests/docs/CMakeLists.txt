@@ -5,24 +5,45 @@
 #   ```cpp file   Declarations at global scope: functions, templates, specializations, `main`. Later blocks
 #                 can use them, and all pages share that scope, so choose names that no other page has.
 #
-# A fence starts in the first column. `#include` lines are moved to the top, after prelude.hpp.
+# A fence starts in the first column. `#include` lines are moved to the top, after prelude.hpp. A page that
+# uses an adapter must include its header: that is how it is left out where the library is missing.
 
 if(SEAWALL_RUNTIME_TESTS_ONLY)
   return()
 endif()
 
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
-seawall_check_needs(has_asio "Compiling docs/asio.md" SEAWALL_ASIO_INCLUDE_DIR)
-if(NOT has_asio)
-  list(FILTER pages EXCLUDE REGEX "/asio[.]md$")
-endif()
+set(libraries seawall::fmt)
+
+# use_adapter(NAME NEED [TARGET...]): links the adapter and the targets, or drops the pages that include it.
+function(use_adapter name need)
+  seawall_check_needs(possible "Compiling the docs of seawall::${name}" ${need})
+  if(possible)
+    list(APPEND libraries seawall::${name} ${ARGN})
+    return(PROPAGATE libraries)
+  endif()
+  foreach(page IN LISTS pages)
+    file(STRINGS ${page} found REGEX "^#include <seawall/adapters/${name}[.]hpp>")
+    if(found)
+      list(REMOVE_ITEM pages ${page})
+    endif()
+  endforeach()
+  return(PROPAGATE pages)
+endfunction()
+
+use_adapter(asio SEAWALL_ASIO_INCLUDE_DIR)
+use_adapter(curl CURL_FOUND)
+use_adapter(grpc gRPC_FOUND seawall_quotes_rpc)
+use_adapter(json nlohmann_json_FOUND)
+use_adapter(prometheus prometheus-cpp_FOUND prometheus-cpp::pull)
+
 set(extract ${CMAKE_CURRENT_SOURCE_DIR}/extract.cmake)
 add_custom_command(OUTPUT samples.cpp DEPENDS ${pages} ${extract} VERBATIM
                    COMMAND ${CMAKE_COMMAND} "-DPAGES=${pages}" -DOUTPUT=samples.cpp -P ${extract})
 
 add_library(doc_samples OBJECT ${CMAKE_CURRENT_BINARY_DIR}/samples.cpp)
 target_include_directories(doc_samples PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(doc_samples PRIVATE seawall_test_support seawall::fmt seawall::asio)
+target_link_libraries(doc_samples PRIVATE seawall_test_support ${libraries})
 set_target_properties(doc_samples PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 # A source's options come after the target's, so these override the project's warnings.
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/samples.cpp PROPERTIES COMPILE_OPTIONS
