@@ -30,21 +30,31 @@ struct pipeline_settings {
 class environment : public pipeline_settings {
  public:
   SEAWALL_COLD explicit environment(const pipeline_settings& settings)
+      : environment(settings, static_cast<bool>(settings.listeners)) {}
+
+  SEAWALL_COLD environment(const pipeline_settings& settings, bool tell_of_successes)
       : pipeline_settings(settings),
         time(clock_access::of(*time_source)),
-        listening(static_cast<bool>(listeners)) {}
+        listening(static_cast<bool>(listeners)),
+        hears_successes(tell_of_successes) {}
 
   [[nodiscard]] random_stream next_stream() const noexcept {
     return seed ? seeded_stream(*seed, streams_.fetch_add(1, relaxed)) : fresh_stream();
   }
 
-  SEAWALL_NOINLINE void tell(event& told) const {
+  /// `options` are those of the call that the event is about.
+  SEAWALL_NOINLINE void tell(event& told, const call_options* options = nullptr) const {
     told.pipeline = name;
+    if (options != nullptr) {
+      told.priority = options->priority;
+      told.key = options->key;
+    }
     listeners(told);
   }
 
   clock_services& time;
   const bool listening;
+  const bool hears_successes;  ///< false if the only listener is that of metrics, which count them in a layer
 
  private:
   mutable atomic<std::uint64_t> streams_{0};

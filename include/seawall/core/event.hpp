@@ -1,11 +1,13 @@
 // What a pipeline tells its listeners: one event for each decision.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <optional>
 #include <string_view>
 
+#include "seawall/core/call_options.hpp"
 #include "seawall/core/errors.hpp"
 #include "seawall/core/time.hpp"
 #include "seawall/core/verdict.hpp"
@@ -77,6 +79,18 @@ enum class event_kind : std::uint8_t {
   return "unknown";
 }
 
+namespace detail {
+
+inline constexpr std::size_t no_slot = 0xffff;
+
+/// The policy that an event is about: its slot in the pipeline, or where that is not known, its state.
+struct event_source {
+  std::size_t slot = no_slot;
+  const void* state = nullptr;
+};
+
+}  // namespace detail
+
 /// `verdict`, `code`, `why_stopped` and `exception` describe the call's result so far.
 struct event {
   event_kind kind = event_kind::call_succeeded;
@@ -89,6 +103,10 @@ struct event {
   std::exception_ptr exception{};
   circuit_transition transition{};
   int limit = 0;  ///< the new one
+  seawall::priority priority = seawall::priority::normal;
+  std::string_view key{};       ///< the call's; valid until the listener returns
+  std::string_view endpoint{};  ///< the one that a failover has chosen; valid until the listener returns
+  detail::event_source source{};
 };
 
 }  // namespace seawall

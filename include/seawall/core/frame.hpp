@@ -1,6 +1,8 @@
 // The state of one call in flight, and the rules that every policy and driver share for ending it early.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <utility>
 
@@ -22,20 +24,29 @@ struct frame : context {
 
   call_record& result;
   void (*const drop)(call_record&) noexcept;
-  duration timeout{};                  ///< the one that set the deadline; zero for the caller's own
-  time_point reported_expiry = never;  ///< the last deadline reported, so that none is reported twice
-  bool keeps_late_values = false;      ///< an enclosing timeout asks for them
+  duration timeout{};                    ///< the one that set the deadline; zero for the caller's own
+  time_point reported_expiry = never;    ///< the last deadline reported, so that none is reported twice
+  bool keeps_late_values = false;        ///< an enclosing timeout asks for them
+  std::uint16_t timeout_slot = no_slot;  ///< of the one that set the deadline
 
   [[nodiscard]] call_scope& scope() const noexcept { return scope_of(*this); }
   [[nodiscard]] const environment& env() const noexcept { return scope().env; }
   [[nodiscard]] bool cancelled() const noexcept { return scope().cancelled(); }
   [[nodiscard]] bool out_of_time() const noexcept { return env().time.has_reached(deadline()); }
 
+  /// The slot of the policy that the call has reached, which its events are about.
+  [[nodiscard]] std::size_t depth() const noexcept { return depth_; }
+
+  /// For a frame that is no machine's.
+  void speak_for(std::size_t slot) noexcept { depth_ = slot; }
+
   void drop_value() noexcept { drop(result); }
 
-  SEAWALL_INLINE void notify(event_kind kind, duration length = {}, circuit_transition change = {}) const {
+  /// A rule that also acts on the quick path, where no slot is known, gives its own address as `state`.
+  SEAWALL_INLINE void notify(event_kind kind, duration length = {}, circuit_transition change = {},
+                             const void* state = nullptr) const {
     if (env().listening) [[unlikely]] {
-      tell_listeners(kind, length, change);
+      tell_listeners(kind, length, change, state);
     }
   }
 
@@ -94,17 +105,22 @@ struct frame : context {
     return false;
   }
 
+ protected:
+  std::size_t depth_ = no_slot;
+
  private:
-  SEAWALL_COLD void tell_listeners(event_kind kind, duration length, circuit_transition change) const {
+  SEAWALL_COLD void tell_listeners(event_kind kind, duration length, circuit_transition change,
+                                   const void* state) const {
     event told{.kind = kind,
                .attempt = result.attempts,
                .duration = length,
                .verdict = result.judged,
                .why_stopped = result.why_stopped,
                .exception = result.exception,
-               .transition = change};
+               .transition = change,
+               .source = {kind == event_kind::timed_out ? timeout_slot : depth_, state}};
     if (result.is_rejection()) told.code = result.code;
-    env().tell(told);
+    env().tell(told, scope().options);
   }
 };
 
