@@ -4,6 +4,7 @@
 #include <chrono>
 #include <coroutine>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -32,6 +33,7 @@ struct response {
   int status = 0;  ///< zero if there was no connection
   std::chrono::seconds retry_after{};
   std::string body;
+  std::map<std::string, std::string> headers;
 };
 
 /// Returns its failures.
