@@ -38,7 +38,7 @@ struct frame : context {
   [[nodiscard]] std::size_t depth() const noexcept { return depth_; }
 
   /// For a frame that is no machine's.
-  void speak_for(std::size_t slot) noexcept { depth_ = slot; }
+  void speak_for(std::size_t policy_slot) noexcept { depth_ = policy_slot; }
 
   void drop_value() noexcept { drop(result); }
 
