@@ -93,5 +93,5 @@ weaken(newcomer_ignores_queue bulkhead "newcomers in the way" no_lost_wakeup bul
   "return entry::full;")
 
 weaken(newcomer_jumps_queue bulkhead "newcomers in the way" first_in_first_out bulkhead/permit_counter.hpp
-  "if (word <= limit_) return entry::admitted;"
-  "if ((word & ~queue_flag) <= limit_) return entry::admitted;")
+  "if (word <= mark) return entry::admitted;"
+  "if ((word & ~queue_flag) <= mark) return entry::admitted;")

@@ -1,15 +1,19 @@
 // Permits at a steady rate, with a burst, in one word and with no lock: the generic cell rate algorithm.
 //
-// The word is the time at which the bucket will be full again, and a permit moves it on by one interval. It
-// never follows the clock backwards, so a thread with an old reading credits nothing twice. Such a reading
-// does make the bucket look emptier than it is, so whatever may refuse a call reads the clock after the word.
+// The word is the time at which the next permit is due, and a permit moves it on by one interval. It never
+// follows the clock backwards, so a thread with an old reading credits nothing twice. Such a reading does
+// make the bucket look emptier than it is, so whatever may refuse a call reads the clock after the word.
+// Whether a permit is due depends on the word alone, so no change of rate can let a call past a drained
+// bucket.
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 #include "seawall/core/time.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/attributes.hpp"
+#include "seawall/detail/setting.hpp"
 
 namespace seawall::detail {
 
@@ -31,16 +35,16 @@ class pacer {
 
   /// Starts full. `per / permits` is at least a nanosecond.
   pacer(time_point origin, double permits, duration per, int burst) noexcept
-      : origin_(origin),
+      : origin_(origin - horizon),
         scale_(best_scale(permits, per)),
         interval_(interval_in_ticks(permits, per, scale_)),
-        slack_(interval_ * static_cast<std::uint64_t>(burst - 1)) {}
+        slack_(interval_.get() * static_cast<std::uint64_t>(burst - 1)) {}
 
   /// Takes a permit that is due. False is no refusal, since `now` may be old.
   SEAWALL_INLINE bool try_take(time_point now) noexcept {
     const std::uint64_t at = ticks(now);
-    for (std::uint64_t full_at = full_at_.load(); full_at <= at + slack_;) {
-      if (full_at_.compare_exchange_weak(full_at, one_later(full_at, at))) return true;
+    for (std::uint64_t due = due_.load(); due <= at;) {
+      if (due_.compare_exchange_weak(due, one_later(due, at))) return true;
     }
     return false;
   }
@@ -48,31 +52,59 @@ class pacer {
   /// Takes the next permit, if that is due within `patience`.
   template <class Clock>
   booking book(const Clock& time, duration patience) noexcept {
-    for (std::uint64_t full_at = full_at_.load();;) {
+    for (std::uint64_t due = due_.load();;) {
       const std::uint64_t at = ticks(time.now());
-      const duration wait = wait_for(full_at, at);
+      const duration wait = wait_for(due, at);
       if (wait > patience) return {false, wait, 0};
-      const std::uint64_t next = one_later(full_at, at);
-      if (full_at_.compare_exchange_weak(full_at, next)) return {true, wait, next};
+      const std::uint64_t next = one_later(due, at);
+      if (due_.compare_exchange_weak(due, next)) return {true, wait, next};
     }
   }
 
   /// Gives back an unused permit, unless a later one has been booked: that one's time is already fixed.
   void cancel(std::uint64_t receipt) noexcept {
-    full_at_.compare_exchange_strong(receipt, receipt - interval_);
+    due_.compare_exchange_strong(receipt, receipt - interval_.get());
   }
 
   template <class Clock>
   [[nodiscard]] SEAWALL_INLINE level look(const Clock& time) const noexcept {
-    const std::uint64_t full_at = full_at_.load();
+    const std::uint64_t due = due_.load();
     const std::uint64_t at = ticks(time.now());
-    if (full_at > at + slack_) return {0, wait_for(full_at, at)};
-    return {static_cast<int>((at + slack_ - larger(full_at, at)) / interval_) + 1, duration::zero()};
+    if (due > at) return {0, wait_for(due, at)};
+    const std::uint64_t spare = smaller(at - due, slack_.get()) / interval_.get();
+    return {static_cast<int>(smaller<std::uint64_t>(spare, most_burst - 1)) + 1, duration::zero()};
+  }
+
+  /// Keeps the number of permits in hand, or owed. One thread at a time.
+  ///
+  /// The word is converted from one interval to the other in a single swap. Around that swap permits cost
+  /// the shorter of the two, as one of the longer would count for a great many on the wrong side of it.
+  template <class Clock>
+  void change_rate(const Clock& time, double permits, duration per, int burst) noexcept {
+    const std::uint64_t old_interval = interval_.get();
+    const std::uint64_t old_slack = slack_.get();
+    const std::uint64_t interval = interval_in_ticks(permits, per, scale_);
+    const std::uint64_t slack = interval * static_cast<std::uint64_t>(burst - 1);
+    if (interval == old_interval && slack == old_slack) return;
+
+    slack_.set(smaller(slack, old_slack));
+    interval_.set(smaller(interval, old_interval));
+    for (std::uint64_t due = due_.load();;) {
+      const std::uint64_t at = ticks(time.now());
+      std::uint64_t next = due > at ? at + rescaled(due - at, old_interval, interval)
+                                    : at - rescaled(smaller(at - due, old_slack), old_interval, interval);
+      // The word must change, to fail the swap of a thread that has read the old interval.
+      if (next == due && next != 0 && interval < old_interval) --next;
+      if (due_.compare_exchange_weak(due, next)) break;
+    }
+    interval_.set(interval);
+    slack_.set(slack);
   }
 
  private:
   // The word has room for 36 years of such ticks.
   static constexpr std::uint64_t finest_scale = 16;
+  static constexpr std::uint64_t most_burst = std::numeric_limits<int>::max();
 
   static std::uint64_t interval_in_ticks(double permits, duration per, std::uint64_t scale) noexcept {
     return static_cast<std::uint64_t>(static_cast<double>(per.count()) * static_cast<double>(scale) /
@@ -80,38 +112,48 @@ class pacer {
   }
 
   // An interval is rounded down to a tick, and the error adds up. This is the tick that loses least: for 3 or
-  // 7 permits a second, nothing.
+  // 7 permits a second, nothing. Of ticks that lose the same it is the finest, for the sake of later rates.
   SEAWALL_COLD static std::uint64_t best_scale(double permits, duration per) noexcept {
     std::uint64_t best = 1;
     for (std::uint64_t scale = 2; scale <= finest_scale; ++scale) {
-      if (interval_in_ticks(permits, per, scale) * best > interval_in_ticks(permits, per, best) * scale) {
+      if (interval_in_ticks(permits, per, scale) * best >= interval_in_ticks(permits, per, best) * scale) {
         best = scale;
       }
     }
     return best;
   }
 
+  /// `span * to / from`, exact for whole intervals, and no longer than the horizon.
+  [[nodiscard]] std::uint64_t rescaled(std::uint64_t span, std::uint64_t from,
+                                       std::uint64_t to) const noexcept {
+    const std::uint64_t longest = static_cast<std::uint64_t>(horizon.count()) * scale_;
+    if (span / from > longest / to) return longest;
+    const double part =
+        static_cast<double>(span % from) * static_cast<double>(to) / static_cast<double>(from);
+    return smaller(span / from * to + static_cast<std::uint64_t>(part), longest);
+  }
+
   [[nodiscard]] SEAWALL_INLINE std::uint64_t ticks(time_point now) const noexcept {
-    const auto age = smaller<duration>(until(origin_, now), std::chrono::years(30));
+    const auto age = smaller<duration>(until(origin_, now), horizon + std::chrono::years(30));
     return static_cast<std::uint64_t>(age.count()) * scale_;
   }
 
   // A bucket that filled up within the last nanosecond has not been idle: no caller could have come sooner.
-  [[nodiscard]] SEAWALL_INLINE std::uint64_t one_later(std::uint64_t full_at,
-                                                       std::uint64_t at) const noexcept {
-    return (full_at + scale_ > at ? full_at : at) + interval_;
+  [[nodiscard]] SEAWALL_INLINE std::uint64_t one_later(std::uint64_t due, std::uint64_t at) const noexcept {
+    const std::uint64_t earliest = at - slack_.get();
+    return (due + scale_ > earliest ? due : earliest) + interval_.get();
   }
 
-  [[nodiscard]] SEAWALL_INLINE duration wait_for(std::uint64_t full_at, std::uint64_t at) const noexcept {
-    if (full_at <= at + slack_) return duration::zero();
-    return duration(static_cast<duration::rep>((full_at - at - slack_ + scale_ - 1) / scale_));
+  [[nodiscard]] SEAWALL_INLINE duration wait_for(std::uint64_t due, std::uint64_t at) const noexcept {
+    if (due <= at) return duration::zero();
+    return duration(static_cast<duration::rep>((due - at + scale_ - 1) / scale_));
   }
 
-  const time_point origin_;
+  const time_point origin_;    // a horizon before the start, so that a full bucket's word is not negative
   const std::uint64_t scale_;  // ticks in a nanosecond
-  const std::uint64_t interval_;
-  const std::uint64_t slack_;
-  alignas(64) atomic<std::uint64_t> full_at_{0};
+  setting<std::uint64_t> interval_;
+  setting<std::uint64_t> slack_;  // the intervals in a burst, but for the first
+  alignas(64) atomic<std::uint64_t> due_{0};
 };
 
 }  // namespace seawall::detail

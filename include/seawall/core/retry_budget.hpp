@@ -1,5 +1,5 @@
 // Retry budget: keeps retries to a share of recent calls, so that they cannot multiply the load on a
-// dependency that is already failing. It is never asked about a first attempt. No lock, no allocation.
+// dependency that is already failing. It is never asked about a first attempt. A call takes no lock.
 //
 //     seawall::retry_budget budget({.ratio = 0.1});
 //     auto reads = seawall::pipeline_builder("reads").retry({.budget = budget}).build();
@@ -7,12 +7,14 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 
 #include "seawall/core/pacer.hpp"
 #include "seawall/core/real_clock.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"
+#include "seawall/detail/setting.hpp"
 
 namespace seawall {
 
@@ -32,18 +34,32 @@ namespace detail {
 class budget_rule {
  public:
   budget_rule(const retry_budget_options& options, const std::shared_ptr<clock>& time)
-      : earning_(checked_earning(options, time)),
-        most_saved_(larger(earning_ * options.recent_calls, price)),
-        has_floor_(options.min_per_second != 0),
-        time_(time),
-        floor_(time->now(), larger(options.min_per_second, 1), std::chrono::seconds(1),
-               larger(options.min_per_second, 1)) {}
+      : time_(checked(options, time)),
+        floor_(time->now(), floor_rate(options), std::chrono::seconds(1), floor_rate(options)) {
+    take_on(options);
+  }
+
+  static void check(const retry_budget_options& options) {
+    check_between("retry_budget.ratio", options.ratio, 0.0, 100.0);
+    check_at_least("retry_budget.recent_calls", options.recent_calls, 1);
+    check_between("retry_budget.min_per_second", options.min_per_second, 0, 1'000'000);
+  }
+
+  void reconfigure(const retry_budget_options& options) {
+    check(options);
+    const std::lock_guard lock(reconfiguring_);
+    floor_.change_rate(*time_, floor_rate(options), std::chrono::seconds(1), floor_rate(options));
+    take_on(options);
+    const std::int64_t most = most_saved_.get();
+    for (std::int64_t saved = saved_.load(); saved > most && !saved_.compare_exchange_weak(saved, most);) {
+    }
+  }
 
   /// A call has begun. While calls are healthy the savings stay full, and this only reads.
   SEAWALL_INLINE void earn() noexcept {
-    std::int64_t saved = saved_.load();
-    while (saved < most_saved_ &&
-           !saved_.compare_exchange_weak(saved, smaller(saved + earning_, most_saved_))) {
+    for (std::int64_t saved = saved_.load();;) {
+      const std::int64_t most = most_saved_.get();
+      if (saved >= most || saved_.compare_exchange_weak(saved, smaller(saved + earning_.get(), most))) return;
     }
   }
 
@@ -52,29 +68,39 @@ class budget_rule {
     for (std::int64_t saved = saved_.load(); saved >= price;) {
       if (saved_.compare_exchange_weak(saved, saved - price)) return true;
     }
-    return has_floor_ && floor_.book(*time_, duration::zero()).granted;
+    return has_floor_.get() && floor_.book(*time_, duration::zero()).granted;
   }
 
   [[nodiscard]] std::int64_t available() const noexcept {
-    return saved_.load() / price + (has_floor_ ? floor_.look(*time_).available : 0);
+    return saved_.load() / price + (has_floor_.get() ? floor_.look(*time_).available : 0);
   }
 
  private:
   static constexpr std::int64_t price = 1'000'000;
 
-  static std::int64_t checked_earning(const retry_budget_options& options,
-                                      const std::shared_ptr<clock>& time) {
-    check_between("retry_budget.ratio", options.ratio, 0.0, 100.0);
-    check_at_least("retry_budget.recent_calls", options.recent_calls, 1);
-    check_between("retry_budget.min_per_second", options.min_per_second, 0, 1'000'000);
+  static const std::shared_ptr<clock>& checked(const retry_budget_options& options,
+                                               const std::shared_ptr<clock>& time) {
+    check(options);
     check_not_null("retry_budget.clock", time != nullptr);
-    return saturate(options.ratio * price).count();
+    return time;
   }
 
-  const std::int64_t earning_;
-  const std::int64_t most_saved_;
-  const bool has_floor_;
+  static int floor_rate(const retry_budget_options& options) noexcept {
+    return larger(options.min_per_second, 1);
+  }
+
+  void take_on(const retry_budget_options& options) noexcept {
+    const std::int64_t earning = saturate(options.ratio * price).count();
+    earning_.set(earning);
+    most_saved_.set(larger(earning * options.recent_calls, price));
+    has_floor_.set(options.min_per_second != 0);
+  }
+
+  setting<std::int64_t> earning_;
+  setting<std::int64_t> most_saved_;
+  setting<bool> has_floor_;
   const std::shared_ptr<clock> time_;
+  std::mutex reconfiguring_;
   pacer floor_;
   alignas(64) atomic<std::int64_t> saved_{0};
 };
@@ -93,6 +119,10 @@ class retry_budget {
   explicit retry_budget(const retry_budget_options& options = {},
                         const std::shared_ptr<clock>& time = real_clock())
       : rule_(detail::share<detail::budget_rule>(options, time)) {}
+
+  /// Keeps the savings, up to the new most, so a spent budget stays spent. Bad options throw, and change
+  /// nothing.
+  void reconfigure(const retry_budget_options& options) const { rule_->reconfigure(options); }
 
   [[nodiscard]] retry_budget_snapshot snapshot() const noexcept { return {rule_->available()}; }
 

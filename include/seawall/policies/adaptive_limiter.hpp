@@ -1,10 +1,11 @@
 // Adaptive concurrency limit: a bulkhead that finds its own size from latency and failures, and sheds calls
-// of lower priority first. No lock and no allocation.
+// of lower priority first. A call takes no lock and allocates nothing.
 #pragma once
 
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 
 #include "seawall/core/gate.hpp"
 #include "seawall/core/policy.hpp"
@@ -12,6 +13,7 @@
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"
+#include "seawall/detail/setting.hpp"
 #include "seawall/policies/adaptive_limiter/limit_search.hpp"
 
 namespace seawall {
@@ -34,8 +36,28 @@ class adaptive_rule {
   };
 
   adaptive_rule(const adaptive_limit_options& options, const std::shared_ptr<clock>& time)
-      : max_limit_(checked(options, time).max_limit), time_(time), search_(options) {
+      : search_(options), time_(time) {
+    check(options);
+    check_not_null("adaptive_limiter.clock", time != nullptr);
+    take_on(options);
     start_round(0);
+  }
+
+  SEAWALL_COLD static void check(const adaptive_limit_options& options) {
+    check_between("adaptive_limit.min_limit", options.min_limit, 1, most_calls);
+    check_between("adaptive_limit.max_limit", options.max_limit, options.min_limit, most_calls);
+    check_between("adaptive_limit.initial_limit", options.initial_limit, options.min_limit,
+                  options.max_limit);
+    // From 2 on, half the limit would still keep a queue, and each probe would raise the baseline.
+    check_between("adaptive_limit.tolerance", options.tolerance, 1.1, 1.9);
+    check_between("adaptive_limit.max_failure_rate", options.max_failure_rate, 0.0, 1.0);
+    check_between("adaptive_limit.min_calls", options.min_calls, 1, most_calls / 10);
+  }
+
+  void reconfigure(const adaptive_limit_options& options) {
+    check(options);
+    const std::lock_guard lock(reconfiguring_);
+    take_on(options);
   }
 
   admission<permit> acquire(const context& ctx) noexcept {
@@ -66,25 +88,24 @@ class adaptive_rule {
   static permit permit_for(quick_note note) noexcept { return {time_in(note)}; }
 
   [[nodiscard]] adaptive_limiter_snapshot snapshot() const noexcept {
-    return {limit_.load(), in_use_.load(), duration(baseline_.load())};
+    return {current_limit(), in_use_.load(), duration(baseline_.load())};
   }
 
  private:
   static constexpr int most_calls = 1'000'000;
   static constexpr std::uint64_t one_failure = std::uint64_t{1} << 32U;
 
-  SEAWALL_COLD static const adaptive_limit_options& checked(const adaptive_limit_options& options,
-                                                            const std::shared_ptr<clock>& time) {
-    check_between("adaptive_limit.min_limit", options.min_limit, 1, most_calls);
-    check_between("adaptive_limit.max_limit", options.max_limit, options.min_limit, most_calls);
-    check_between("adaptive_limit.initial_limit", options.initial_limit, options.min_limit,
-                  options.max_limit);
-    // From 2 on, half the limit would still keep a queue, and each probe would raise the baseline.
-    check_between("adaptive_limit.tolerance", options.tolerance, 1.1, 1.9);
-    check_between("adaptive_limit.max_failure_rate", options.max_failure_rate, 0.0, 1.0);
-    check_between("adaptive_limit.min_calls", options.min_calls, 1, most_calls / 10);
-    check_not_null("adaptive_limiter.clock", time != nullptr);
-    return options;
+  void take_on(const adaptive_limit_options& options) noexcept {
+    min_limit_.set(options.min_limit);
+    max_limit_.set(options.max_limit);
+    tolerance_.set(options.tolerance);
+    max_failure_rate_.set(options.max_failure_rate);
+    min_calls_.set(options.min_calls);
+  }
+
+  // New bounds apply at once, although the search hears of them only when its round ends.
+  [[nodiscard]] int current_limit() const noexcept {
+    return smaller(larger(limit_.load(), min_limit_.get()), max_limit_.get());
   }
 
   template <class T>
@@ -94,10 +115,10 @@ class adaptive_rule {
   }
 
   [[nodiscard]] int room_for(priority level) const noexcept {
-    const int limit = limit_.load();
+    const int limit = current_limit();
     const int quarter = (limit + 3) / 4;
     if (level == priority::low) return larger(limit - quarter, 1);
-    return level == priority::high ? smaller(limit + quarter, max_limit_) : limit;
+    return level == priority::high ? smaller(limit + quarter, max_limit_.get()) : limit;
   }
 
   bool try_enter(priority level) noexcept {
@@ -128,6 +149,11 @@ class adaptive_rule {
     const std::uint64_t failures = counts / one_failure;
     const std::uint64_t successes = counts % one_failure;
     const auto sum = static_cast<double>(latency_sum_.exchange(0));
+    search_.retune({.min_limit = min_limit_.get(),
+                    .max_limit = max_limit_.get(),
+                    .tolerance = tolerance_.get(),
+                    .max_failure_rate = max_failure_rate_.get(),
+                    .min_calls = min_calls_.get()});
     const int before = search_.limit();
     search_.learn({.latency = successes == 0 ? 0 : larger(sum / static_cast<double>(successes), 1.0),
                    .slowest = static_cast<double>(slowest_.exchange(0)),
@@ -148,9 +174,14 @@ class adaptive_rule {
     results_left_.store(stale + measured);
   }
 
-  const int max_limit_;
-  const std::shared_ptr<clock> time_;
+  std::mutex reconfiguring_;
+  setting<double> tolerance_;
+  setting<double> max_failure_rate_;
+  setting<int> min_calls_;
   limit_search search_;
+  const std::shared_ptr<clock> time_;
+  setting<int> min_limit_;
+  setting<int> max_limit_;
   atomic<int> limit_{0};
   atomic<int> measured_{0};  ///< how many results, at the end of this round, count
   atomic<std::int64_t> baseline_{0};
@@ -172,6 +203,10 @@ class adaptive_limiter : public detail::policy_handle<detail::adaptive_rule> {
   explicit adaptive_limiter(const adaptive_limit_options& options = {},
                             const std::shared_ptr<clock>& time = real_clock())
       : policy_handle(detail::share<detail::adaptive_rule>(options, time)) {}
+
+  /// Keeps the limit that it has found, within the new bounds, and the baseline. `initial_limit` is only
+  /// checked. Bad options throw, and change nothing.
+  void reconfigure(const adaptive_limit_options& options) const { rule().reconfigure(options); }
 
   [[nodiscard]] adaptive_limiter_snapshot snapshot() const noexcept { return rule().snapshot(); }
 };

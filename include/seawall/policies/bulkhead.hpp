@@ -9,6 +9,7 @@
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/list.hpp"
 #include "seawall/detail/memory.hpp"
+#include "seawall/detail/setting.hpp"
 #include "seawall/policies/bulkhead/permit_counter.hpp"
 
 namespace seawall {
@@ -24,8 +25,10 @@ struct bulkhead_options {
 };
 
 struct bulkhead_snapshot {
-  int in_use = 0;
+  int in_use = 0;  ///< above `max_concurrent` for a while, after that has been lowered
   int queued = 0;
+  int max_concurrent = 0;
+  int max_queued = 0;
 };
 
 namespace detail {
@@ -35,10 +38,25 @@ class bulkhead_rule {
   struct permit {};
 
   explicit bulkhead_rule(const bulkhead_options& options)
-      : permits_(options.max_concurrent), options_(options) {
+      : permits_(options.max_concurrent), max_queued_(options.max_queued), max_wait_(longest_wait(options)) {
+    check(options);
+  }
+
+  static void check(const bulkhead_options& options) {
     check_at_least("bulkhead.max_concurrent", options.max_concurrent, 1);
     check_at_least("bulkhead.max_queued", options.max_queued, 0);
     check_not_negative("bulkhead.max_wait", options.max_wait);
+  }
+
+  void reconfigure(const bulkhead_options& options) {
+    check(options);
+    {
+      const std::lock_guard lock(mutex_);
+      permits_.set_limit(options.max_concurrent);
+      max_queued_ = options.max_queued;
+      max_wait_.set(longest_wait(options));
+    }
+    serve_queue();
   }
 
   admission<permit> acquire(const context& /*ctx*/) noexcept {
@@ -60,10 +78,7 @@ class bulkhead_rule {
   static permit permit_for(quick_note /*note*/) noexcept { return {}; }
 
   /// Zero if calls do not wait.
-  [[nodiscard]] duration max_wait() const noexcept {
-    if (options_.max_queued == 0) return duration::zero();
-    return options_.max_wait;
-  }
+  [[nodiscard]] duration max_wait() const noexcept { return max_wait_.get(); }
 
   queueing enqueue(waiter& place) noexcept {
     intrusive_list<waiter> served;
@@ -74,7 +89,7 @@ class bulkhead_rule {
       hand_out(served);
       if (queue_.empty() && permits_.take_for_queue()) {
         result = queueing::admitted;
-      } else if (queue_.size() >= options_.max_queued) {
+      } else if (queue_.size() >= max_queued_) {
         result = queueing::full;
       } else {
         place.queued = true;
@@ -97,10 +112,15 @@ class bulkhead_rule {
 
   [[nodiscard]] bulkhead_snapshot snapshot() const noexcept {
     const std::lock_guard lock(mutex_);
-    return {permits_.in_use(), queue_.size()};
+    return {permits_.in_use(), queue_.size(), permits_.limit(), max_queued_};
   }
 
  private:
+  static duration longest_wait(const bulkhead_options& options) noexcept {
+    if (options.max_queued == 0) return duration::zero();
+    return options.max_wait;
+  }
+
   SEAWALL_INLINE bool try_enter() noexcept {
     const permit_counter::entry entry = permits_.enter();
     if (entry == permit_counter::entry::behind_queue) [[unlikely]] {
@@ -142,7 +162,8 @@ class bulkhead_rule {
   }
 
   permit_counter permits_;
-  bulkhead_options options_;
+  int max_queued_;
+  setting<duration> max_wait_;
   mutable std::mutex mutex_;
   intrusive_list<waiter> queue_;
 };
@@ -154,6 +175,10 @@ class bulkhead : public detail::policy_handle<detail::bulkhead_rule> {
  public:
   explicit bulkhead(const bulkhead_options& options = {})
       : policy_handle(detail::share<detail::bulkhead_rule>(options)) {}
+
+  /// Calls that are inside or queued stay so. A lower limit admits nobody until enough of them have left; a
+  /// higher one serves the queue at once. Bad options throw, and change nothing.
+  void reconfigure(const bulkhead_options& options) const { rule().reconfigure(options); }
 
   [[nodiscard]] bulkhead_snapshot snapshot() const noexcept { return rule().snapshot(); }
 };

@@ -26,30 +26,32 @@ struct thread_pool_options {
 struct thread_pool_snapshot {
   int in_use = 0;  ///< includes work whose caller has left
   int queued = 0;
+  int threads = 0;
+  int max_queued = 0;
 };
 
 namespace detail {
 
 class pool_rule : public workers {
  public:
-  explicit pool_rule(const thread_pool_options& options)
-      : workers(std::make_shared<work_queue>(static_cast<long long>(options.threads) + options.max_queued)),
-        threads_(options.threads) {
+  explicit pool_rule(const thread_pool_options& options) { reconfigure(options); }
+
+  static void check(const thread_pool_options& options) {
     check_between("thread_pool.threads", options.threads, 1, 10'000);
     check_at_least("thread_pool.max_queued", options.max_queued, 0);
-    start(options.threads);
+  }
+
+  void reconfigure(const thread_pool_options& options) {
+    check(options);
+    resize(options.threads, options.max_queued);
   }
 
   // A task that a free worker is about to take counts as running.
   [[nodiscard]] thread_pool_snapshot snapshot() const noexcept {
     const work_queue::load load = queue().current_load();
-    const int idle = threads_ - load.running;
-    const int starting = load.waiting < idle ? load.waiting : idle;
-    return {load.running + starting, load.waiting - starting};
+    const int starting = smaller(load.waiting, larger(load.threads - load.running, 0));
+    return {load.running + starting, load.waiting - starting, load.threads, load.max_queued};
   }
-
- private:
-  int threads_;
 };
 
 }  // namespace detail
@@ -59,6 +61,10 @@ class thread_pool : public detail::policy_handle<detail::pool_rule> {
  public:
   explicit thread_pool(const thread_pool_options& options = {})
       : policy_handle(detail::share<detail::pool_rule>(options)) {}
+
+  /// Starts more threads at once; surplus ones leave as their work ends. Work that was accepted still runs.
+  /// Bad options, or a thread that cannot be started, throw and change nothing.
+  void reconfigure(const thread_pool_options& options) const { rule().reconfigure(options); }
 
   /// Refuses new work with `errc::shut_down`, and waits until all that was accepted has ended.
   /// On one of the pool's own threads it does not wait.

@@ -1,5 +1,5 @@
 // Client-side throttling: sends a dependency only a multiple of what it has lately accepted, and refuses the
-// rest here, at random and lowest priority first. No lock and no allocation.
+// rest here, at random and lowest priority first. A call takes no lock and allocates nothing.
 #pragma once
 
 #include <array>
@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 
 #include "seawall/core/gate.hpp"
 #include "seawall/core/policy.hpp"
@@ -14,6 +15,7 @@
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"
+#include "seawall/detail/setting.hpp"
 #include "seawall/policies/throttler/recent_counts.hpp"
 
 namespace seawall {
@@ -45,7 +47,29 @@ class throttle_rule {
   struct permit {};
 
   throttle_rule(const throttle_options& options, const std::shared_ptr<clock>& time)
-      : options_(checked(options, time)), slice_(options.window / recent_counts::slices), time_(time) {}
+      : slices_({time_point(), 0, options.window / recent_counts::slices}), time_(time) {
+    check(options);
+    check_not_null("throttler.clock", time != nullptr);
+    take_on(options);
+  }
+
+  SEAWALL_COLD static void check(const throttle_options& options) {
+    check_between("throttle.ratio", options.ratio, 1.1, 1000.0);
+    check_at_least<duration>("throttle.window", options.window, std::chrono::milliseconds(100));
+    check_at_least("throttle.free_calls", options.free_calls, 0);
+    check_share("throttle.min_pass_rate", options.min_pass_rate);
+  }
+
+  // The slices keep their numbers, and so their counts. From now on they pass at the new pace.
+  void reconfigure(const throttle_options& options) {
+    check(options);
+    const std::lock_guard lock(reconfiguring_);
+    take_on(options);
+    const calendar old = slices_.get();
+    const duration length = options.window / recent_counts::slices;
+    const time_point now = clock_access::of(*time_).roughly_now();
+    if (length != old.length) slices_.set({now, old.slice_at(now), length});
+  }
 
   admission<permit> acquire(const context& ctx) noexcept {
     const std::int64_t now = current_slice();
@@ -103,14 +127,21 @@ class throttle_rule {
     recent_counts others;  ///< failed, or refused here
   };
 
-  SEAWALL_COLD static const throttle_options& checked(const throttle_options& options,
-                                                      const std::shared_ptr<clock>& time) {
-    check_between("throttle.ratio", options.ratio, 1.1, 1000.0);
-    check_at_least<duration>("throttle.window", options.window, std::chrono::milliseconds(100));
-    check_at_least("throttle.free_calls", options.free_calls, 0);
-    check_share("throttle.min_pass_rate", options.min_pass_rate);
-    check_not_null("throttler.clock", time != nullptr);
-    return options;
+  /// Slice number `first` starts at `start`.
+  struct calendar {
+    time_point start;
+    std::int64_t first;
+    duration length;
+
+    [[nodiscard]] SEAWALL_INLINE std::int64_t slice_at(time_point now) const noexcept {
+      return first + until(start, now) / length;
+    }
+  };
+
+  void take_on(const throttle_options& options) noexcept {
+    ratio_.set(options.ratio);
+    free_calls_.set(options.free_calls);
+    min_pass_rate_.set(options.min_pass_rate);
   }
 
   static std::uint32_t wrapped(std::int64_t slice) noexcept { return static_cast<std::uint32_t>(slice); }
@@ -122,7 +153,8 @@ class throttle_rule {
   counts& counts_of(priority level) noexcept { return levels_[index_of(level)]; }
 
   [[nodiscard]] SEAWALL_INLINE std::int64_t current_slice() const noexcept {
-    return clock_access::of(*time_).roughly_now().time_since_epoch() / slice_;
+    const time_point now = clock_access::of(*time_).roughly_now();  // first, so that it is not after a change
+    return slices_.get().slice_at(now);
   }
 
   [[nodiscard]] bool is_calm(std::int64_t now) const noexcept { return now >= calm_from_.load(); }
@@ -130,20 +162,23 @@ class throttle_rule {
   /// Higher priorities take what they asked for out of the allowance, and `level` shares what is left.
   [[nodiscard]] double pass_rate(priority level, std::int64_t now) const noexcept {
     if (is_calm(now)) return 1;
-    double allowance = options_.free_calls + 1.0;
+    double allowance = free_calls_.get() + 1.0;
     double wanted = 1;  // this call
     for (std::size_t index = 0; index != levels_.size(); ++index) {
       const auto accepts = static_cast<double>(levels_[index].accepts.total(wrapped(now)));
       const double requests = accepts + static_cast<double>(levels_[index].others.total(wrapped(now)));
-      allowance += options_.ratio * accepts;
+      allowance += ratio_.get() * accepts;
       if (index > index_of(level)) allowance -= requests;
       if (index == index_of(level)) wanted += requests;
     }
-    return smaller(larger(allowance / wanted, options_.min_pass_rate), 1.0);
+    return smaller(larger(allowance / wanted, min_pass_rate_.get()), 1.0);
   }
 
-  const throttle_options options_;
-  const duration slice_;
+  std::mutex reconfiguring_;
+  setting<double> ratio_;
+  setting<int> free_calls_;
+  setting<double> min_pass_rate_;
+  setting_group<calendar> slices_;
   const std::shared_ptr<clock> time_;
   atomic<std::int64_t> calm_from_{0};  ///< the first slice whose window holds no failure
   alignas(cache_line) std::array<counts, 3> levels_{};
@@ -156,6 +191,9 @@ class throttler : public detail::policy_handle<detail::throttle_rule> {
  public:
   explicit throttler(const throttle_options& options = {}, const std::shared_ptr<clock>& time = real_clock())
       : policy_handle(detail::share<detail::throttle_rule>(options, time)) {}
+
+  /// Keeps the counts, which then expire at the new window's pace. Bad options throw, and change nothing.
+  void reconfigure(const throttle_options& options) const { rule().reconfigure(options); }
 
   [[nodiscard]] throttler_snapshot snapshot() const noexcept { return rule().snapshot(); }
 };

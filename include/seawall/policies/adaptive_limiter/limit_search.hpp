@@ -40,6 +40,12 @@ class limit_search {
   [[nodiscard]] int limit() const noexcept { return limit_; }
   [[nodiscard]] double baseline() const noexcept { return baseline_; }
 
+  /// Keeps what it has learnt.
+  void retune(const adaptive_limit_options& options) noexcept {
+    options_ = options;
+    limit_ = smaller(larger(limit_, options.min_limit), options.max_limit);
+  }
+
   /// How many results the next round should measure.
   [[nodiscard]] int round_size() const noexcept {
     return larger(static_cast<int>(options_.min_calls * stretch_), 2 * limit_);
@@ -133,7 +139,7 @@ class limit_search {
     limit_ = static_cast<int>(bounded + 0.999);
   }
 
-  const adaptive_limit_options options_;
+  adaptive_limit_options options_;
   int limit_;
   double baseline_ = 0;
   double stretch_ = 1;            ///< of a round, against `min_calls`

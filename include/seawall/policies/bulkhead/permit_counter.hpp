@@ -3,10 +3,14 @@
 // A newcomer adds one first and looks afterwards, which is cheaper than compare-and-swap. The count is thus
 // holders plus newcomers still deciding. Whoever sees it within the limit, their own unit included, may keep
 // that unit; so holders never exceed the limit, and a freed permit goes to the last newcomer left deciding.
+//
+// The word starts below a fixed mark by as much as the limit, so a change of limit is one addition too, and
+// no newcomer is judged by a limit that has been replaced.
 #pragma once
 
 #include <cstdint>
 
+#include "seawall/core/time.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/attributes.hpp"
 
@@ -20,12 +24,12 @@ class permit_counter {
     behind_queue,  ///< and the caller must now offer free permits to the queue, as after `release`
   };
 
-  explicit permit_counter(int limit) noexcept : limit_(static_cast<std::uint64_t>(limit)) {}
+  explicit permit_counter(int limit) noexcept
+      : word_(mark - static_cast<std::uint64_t>(limit)), limit_(limit), most_holders_(limit) {}
 
   SEAWALL_INLINE entry enter() noexcept {
-    const std::uint64_t limit = limit_;  // read before the addition, which would hold the read up
     const std::uint64_t before = word_.fetch_add(1);
-    if (before < limit) [[likely]] {  // false whenever the flag is set
+    if (before < mark) [[likely]] {  // false whenever the flag is set
       return entry::admitted;
     }
     return back_out(before + 1);
@@ -34,37 +38,50 @@ class permit_counter {
   /// Returns whether calls are queued, in which case the caller must offer them the permit.
   [[nodiscard]] SEAWALL_INLINE bool release() noexcept { return (word_.fetch_sub(1) & queue_flag) != 0; }
 
-  // These three are called under the queue's lock. After `flag_queue`, every release reports the queue; a
+  // The rest are called under the queue's lock. After `flag_queue`, every release reports the queue; a
   // release before it is seen by the `take_for_queue` that must follow. So no wake-up is lost.
   void flag_queue() noexcept { word_.fetch_or(queue_flag); }
   void unflag_queue() noexcept { word_.fetch_and(~queue_flag); }
 
   [[nodiscard]] bool take_for_queue() noexcept {
     std::uint64_t word = word_.load();
-    while ((word & ~queue_flag) < limit_) {
+    while ((word & ~queue_flag) < mark) {
       if (word_.compare_exchange_weak(word, word + 1)) return true;
     }
     return false;
   }
 
+  /// Free permits must then be offered to the queue.
+  void set_limit(int limit) noexcept {
+    word_.fetch_add(static_cast<std::uint64_t>(std::int64_t{limit_} - limit));
+    limit_ = limit;
+    most_holders_ = larger(most_holders_, limit);
+  }
+
+  [[nodiscard]] int limit() const noexcept { return limit_; }
+
+  /// Leaves out the newcomers that are certain to be refused.
   [[nodiscard]] int in_use() const noexcept {
-    const std::uint64_t count = word_.load() & ~queue_flag;
-    return static_cast<int>(count < limit_ ? count : limit_);
+    const auto count = static_cast<std::int64_t>((word_.load() & ~queue_flag) - mark) + limit_;
+    const auto holders = static_cast<int>(smaller<std::int64_t>(count, most_holders_));
+    most_holders_ = larger(holders, limit_);
+    return holders;
   }
 
  private:
   static constexpr std::uint64_t queue_flag = std::uint64_t{1} << 63U;
+  static constexpr std::uint64_t mark = (std::uint64_t{1} << 31U) - 1;
 
   SEAWALL_NOINLINE entry back_out(std::uint64_t word) noexcept {
     do {
-      if (word <= limit_) return entry::admitted;
+      if (word <= mark) return entry::admitted;
     } while (!word_.compare_exchange_weak(word, word - 1));
     return (word & queue_flag) != 0 ? entry::behind_queue : entry::full;
   }
 
-  // On separate lines: reading the limit must not fetch, shared, the line that is about to be written.
-  alignas(64) const std::uint64_t limit_;
-  alignas(64) atomic<std::uint64_t> word_{0};
+  alignas(64) atomic<std::uint64_t> word_;
+  alignas(64) int limit_;
+  mutable int most_holders_;  // above the limit, until those admitted under a higher one have left
 };
 
 }  // namespace seawall::detail

@@ -34,15 +34,41 @@ class work_queue {
   struct load {
     int running;
     int waiting;
+    int threads;
+    int max_queued;
   };
 
-  explicit work_queue(long long capacity) noexcept : capacity_(capacity) {}
+  /// Returns how many workers are missing, which now count as hired: start them, or `dismiss` them. Surplus
+  /// ones leave when they have no task.
+  [[nodiscard]] int want_workers(int count) noexcept {
+    const std::lock_guard lock(mutex_);
+    wanted_ = count;
+    changed_.notify_all();
+    const int missing = closed_ || workers_ > count ? 0 : count - workers_;
+    workers_ += missing;
+    return missing;
+  }
+
+  /// So many of the workers hired could not be started. The pool keeps the size that it had.
+  void dismiss(int unstarted) noexcept {
+    const std::lock_guard lock(mutex_);
+    workers_ -= unstarted;
+    wanted_ = threads_;
+    changed_.notify_all();
+  }
+
+  /// Tasks that have been accepted stay.
+  void set_capacity(int threads, int max_queued) noexcept {
+    const std::lock_guard lock(mutex_);
+    threads_ = threads;
+    max_queued_ = max_queued;
+  }
 
   [[nodiscard]] std::optional<errc> push(const std::shared_ptr<pool_task>& task) noexcept {
     {
       const std::lock_guard lock(mutex_);
       if (closed_) return errc::shut_down;
-      if (running_ + tasks_.size() >= capacity_) return errc::bulkhead_full;
+      if (running_ + tasks_.size() - threads_ >= max_queued_) return errc::bulkhead_full;
       task->self_ = task;
       tasks_.push_back(*task);
     }
@@ -66,7 +92,7 @@ class work_queue {
     changed_.notify_all();
   }
 
-  /// A worker's life: returns when the queue is closed and empty.
+  /// A worker's life: returns when the queue is closed and empty, or has no more need of this worker.
   void serve() noexcept {
     served_here() = this;
     while (const std::shared_ptr<pool_task> task = take()) {
@@ -80,7 +106,7 @@ class work_queue {
 
   [[nodiscard]] load current_load() const noexcept {
     const std::lock_guard lock(mutex_);
-    return {static_cast<int>(running_), tasks_.size()};
+    return {running_, tasks_.size(), threads_, max_queued_};
   }
 
  private:
@@ -91,8 +117,11 @@ class work_queue {
 
   std::shared_ptr<pool_task> take() noexcept {
     std::unique_lock lock(mutex_);
-    while (tasks_.empty() && !closed_) changed_.wait(lock);
-    if (tasks_.empty()) return nullptr;
+    while (tasks_.empty() && !closed_ && workers_ <= wanted_) changed_.wait(lock);
+    if (tasks_.empty() || workers_ > wanted_) {
+      --workers_;
+      return nullptr;
+    }
     ++running_;
     return std::move(tasks_.pop_front().self_);
   }
@@ -102,11 +131,14 @@ class work_queue {
     --running_;
   }
 
-  const long long capacity_;
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   intrusive_list<pool_task> tasks_;
-  long long running_ = 0;
+  int threads_ = 0;
+  int max_queued_ = 0;
+  int workers_ = 0;
+  int wanted_ = 0;  // `threads_`, but while more are being started
+  int running_ = 0;
   bool closed_ = false;
 };
 

@@ -2,51 +2,63 @@
 #pragma once
 
 #include <cstddef>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "seawall/detail/atomic.hpp"
+#include "seawall/detail/exceptions.hpp"
 #include "seawall/detail/list.hpp"
 #include "seawall/policies/thread_pool/work_queue.hpp"
 
 namespace seawall::detail {
 
+/// One thread, which is joined when this is destroyed.
+class worker : pinned {
+ public:
+  explicit worker(const std::shared_ptr<work_queue>& queue)
+      : thread_([this, queue] {
+          queue->serve();
+          left_.store(true);
+        }) {}
+
+  ~worker() { thread_.join(); }
+
+  [[nodiscard]] bool has_left() const noexcept { return left_.load(); }
+
+ private:
+  atomic<bool> left_{false};
+  std::thread thread_;
+};
+
+using crew = std::vector<std::unique_ptr<worker>>;
+
 /// A worker cannot join itself. When one drops the last handle to its own pool, or an async call does, the
 /// pool's threads come here, to be joined when that next happens, or at exit.
 class orphaned_workers : pinned {
  public:
-  static void adopt(std::vector<std::thread> threads, const std::shared_ptr<work_queue>& queue) {
+  static void adopt(crew threads) {
     static orphaned_workers all;
     const std::lock_guard lock(all.mutex_);
-    std::erase_if(all.crews_, [](const std::unique_ptr<crew>& old) { return old->queue.expired(); });
-    all.crews_.push_back(std::make_unique<crew>());
-    all.crews_.back()->threads = std::move(threads);
-    all.crews_.back()->queue = queue;
+    std::erase_if(all.threads_, [](const std::unique_ptr<worker>& old) { return old->has_left(); });
+    for (std::unique_ptr<worker>& thread : threads) all.threads_.push_back(std::move(thread));
   }
 
  private:
-  struct crew : pinned {
-    ~crew() {
-      for (std::thread& thread : threads) thread.join();
-    }
-
-    std::vector<std::thread> threads;
-    std::weak_ptr<work_queue> queue;  // expires when the last of the threads has finished
-  };
-
   std::mutex mutex_;
-  std::vector<std::unique_ptr<crew>> crews_;
+  crew threads_;
 };
 
 class workers : pinned {
  public:
-  explicit workers(std::shared_ptr<work_queue> queue) noexcept : queue_(std::move(queue)) {}
+  workers() = default;
 
   ~workers() {
     must_not_wait() ? queue_->close() : stop();
-    if (!threads_.empty()) orphaned_workers::adopt(std::move(threads_), queue_);
+    if (!threads_.empty()) orphaned_workers::adopt(std::move(threads_));
   }
 
   /// Any pool that goes with `owner` finishes its work in the background.
@@ -56,10 +68,19 @@ class workers : pinned {
     must_not_wait() = before;
   }
 
-  void start(int count) {
-    threads_.reserve(static_cast<std::size_t>(count));
-    for (int started = 0; started < count; ++started)
-      threads_.emplace_back([queue = queue_] { queue->serve(); });
+  /// If a thread cannot be started, throws, and the size stays as it was. Those that have left since the last
+  /// time are joined here.
+  void resize(int threads, int max_queued) {
+    const std::lock_guard lock(resizing_);
+    std::erase_if(threads_, [](const std::unique_ptr<worker>& old) { return old->has_left(); });
+    threads_.reserve(threads_.size() + static_cast<std::size_t>(threads));
+    int missing = queue_->want_workers(threads);
+    const std::exception_ptr error = exception_from([&] {
+      for (; missing != 0; --missing) threads_.push_back(std::make_unique<worker>(queue_));
+    });
+    if (!error) return queue_->set_capacity(threads, max_queued);
+    queue_->dismiss(missing);
+    std::rethrow_exception(error);
   }
 
   /// Waits for accepted work to end, unless this thread is doing some of it.
@@ -67,8 +88,9 @@ class workers : pinned {
     queue_->close();
     if (queue_->is_served_by_this_thread()) return;
     const std::lock_guard lock(joining_);
-    for (std::thread& thread : threads_) thread.join();
-    threads_.clear();
+    crew all;  // joined without `resizing_`, which one of them may be about to take
+    const std::lock_guard unchanging(resizing_);
+    all.swap(threads_);
   }
 
   [[nodiscard]] work_queue& queue() const noexcept { return *queue_; }
@@ -79,9 +101,10 @@ class workers : pinned {
     return flag;
   }
 
-  std::shared_ptr<work_queue> queue_;
+  std::shared_ptr<work_queue> queue_ = std::make_shared<work_queue>();
   std::mutex joining_;
-  std::vector<std::thread> threads_;
+  std::mutex resizing_;
+  crew threads_;
 };
 
 }  // namespace seawall::detail
