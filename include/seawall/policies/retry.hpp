@@ -67,6 +67,11 @@ class retry_rule : public idle_when_healthy {
     return true;
   }
 
+  /// Null if it has none.
+  [[nodiscard]] budget_rule* budget() const noexcept {
+    return options_.budget ? &budget_access::rule(*options_.budget) : nullptr;
+  }
+
   [[nodiscard]] std::optional<retry_budget_snapshot> budget_snapshot() const noexcept {
     if (!options_.budget) return std::nullopt;
     return options_.budget->snapshot();
