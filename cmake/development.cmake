@@ -37,7 +37,7 @@ endif()
 # The other adapters' libraries are taken only from the system. What needs one that is missing is left out,
 # except in CI.
 if(NOT SEAWALL_CORE_TESTS_ONLY)
-  find_package(CURL 7.80 QUIET)
+  find_package(CURL 7.87 QUIET)
   find_package(nlohmann_json 3.11 QUIET)
   find_package(prometheus-cpp QUIET)
   # Debian's gRPC package needs Protobuf and the plugin without depending on them, and without the plugin it

@@ -8,7 +8,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/seawall-targets.cmake)
 set(seawall_fmt_needs fmt 9)
 set(seawall_asio_needs Threads)  # standalone Asio has no CMake package
 set(seawall_boost_asio_needs Boost 1.81)
-set(seawall_curl_needs CURL 7.80)
+set(seawall_curl_needs CURL 7.87)
 set(seawall_grpc_needs gRPC 1.51)
 set(seawall_json_needs nlohmann_json 3.11)
 set(seawall_prometheus_needs prometheus-cpp)

@@ -1,0 +1,86 @@
+// What a `curl_client` is given, and what it gives back.
+#pragma once
+
+#include <curl/curl.h>
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "seawall/core/classify.hpp"
+#include "seawall/core/verdict.hpp"
+#include "seawall/detail/header_text.hpp"
+
+namespace seawall {
+
+struct curl_options {
+  /// Of one reply's body, after any decoding. A longer one ends with `CURLE_FILESIZE_EXCEEDED`.
+  std::size_t max_body_bytes = std::size_t{16} << 20U;
+
+  /// Handles kept, with their connections, for later attempts. It does not limit attempts in flight.
+  int max_idle = 16;
+
+  /// Carries the call's idempotency key.
+  std::string key_header = "Idempotency-Key";
+
+  /// Sends the key as a quoted string, as the IETF's draft has it. Most servers take it bare.
+  bool quote_key = false;
+
+  /// Sets options of your own on a clean handle, before each attempt. Attempts may call it concurrently.
+  std::function<void(CURL*)> configure{};
+};
+
+struct curl_request {
+  std::string method = "GET";
+  std::string url{};
+  std::vector<std::pair<std::string, std::string>> headers{};
+  std::string body{};
+
+  /// Whether sending it twice is as good as sending it once. If unset, the method says.
+  std::optional<bool> idempotent{};
+
+  /// Like the client's, and called after it.
+  std::function<void(CURL*)> configure{};
+};
+
+struct curl_reply {
+  /// Zero if none came.
+  int status = 0;
+
+  /// Those of the last reply, if there were several.
+  std::vector<std::pair<std::string, std::string>> headers{};
+
+  /// Whole, or empty after an error.
+  std::string body{};
+
+  /// Of the transfer: a 503 is `CURLE_OK`.
+  CURLcode error = CURLE_OK;
+  std::string error_text{};
+
+  /// False only if no byte of this attempt's request can have left.
+  bool sent = false;
+
+  /// What a pipeline makes of this reply, unless it has a classifier.
+  seawall::verdict verdict = seawall::verdict::success();
+
+  [[nodiscard]] bool ok() const noexcept { return verdict.is_success(); }
+
+  /// The first with this name, in any case.
+  [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const noexcept {
+    for (const auto& [key, value] : headers) {
+      if (detail::same_name(key, name)) return value;
+    }
+    return std::nullopt;
+  }
+};
+
+template <>
+struct result_traits<curl_reply> {
+  static verdict classify(const curl_reply& reply) noexcept { return reply.verdict; }
+};
+
+}  // namespace seawall

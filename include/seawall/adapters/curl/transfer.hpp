@@ -1,0 +1,247 @@
+// One attempt's transfer: sets a session's options, drives it, and leaves it clean.
+#pragma once
+
+#include <curl/curl.h>
+
+#include <array>
+#include <cstddef>
+#include <exception>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "seawall/adapters/curl/messages.hpp"
+#include "seawall/adapters/curl/sessions.hpp"
+#include "seawall/core/context.hpp"
+#include "seawall/detail/exceptions.hpp"
+#include "seawall/detail/header_text.hpp"
+
+namespace seawall::detail {
+
+/// Its arguments must outlive it, and `request_problem` must have found none.
+class curl_transfer : pinned {
+ public:
+  curl_transfer(const curl_session& session, const curl_request& request, const curl_options& options,
+                const context& ctx) noexcept
+      : session_(session), request_(request), options_(options), ctx_(ctx) {}
+
+  curl_transfer(const curl_transfer&) = delete;
+  curl_transfer& operator=(const curl_transfer&) = delete;
+
+  ~curl_transfer() {
+    curl_multi_remove_handle(session_.multi, session_.easy);  // closes a connection that is in mid-transfer
+    curl_easy_reset(session_.easy);
+    curl_slist_free_all(header_list_);
+  }
+
+  /// Gives all of the reply but its verdict. Throws what `configure` throws.
+  curl_reply run() {
+    set_defaults();
+    if (options_.configure) options_.configure(session_.easy);
+    if (request_.configure) request_.configure(session_.easy);
+    set_guards();
+    set_headers();
+    if (!failed()) drive();
+    if (thrown_) std::rethrow_exception(thrown_);
+    if (header_lines_ > 0) collect_head();
+    if (failed()) reply_.body = std::string();
+    return std::move(reply_);
+  }
+
+ private:
+  // Over all the replies of a transfer. libcurl 7 has no limit of its own.
+  static constexpr std::size_t max_header_bytes = std::size_t{256} << 10U;
+  static constexpr int max_header_lines = 1000;
+
+  [[nodiscard]] bool failed() const noexcept { return reply_.error != CURLE_OK; }
+  [[nodiscard]] bool repeatable() const noexcept { return scope_of(ctx_).repeatable(); }
+
+  [[nodiscard]] bool has_custom_method() const noexcept {
+    if (request_.method == "GET") return !request_.body.empty();
+    return request_.method != "HEAD" && request_.method != "POST";
+  }
+
+  [[nodiscard]] int status() const noexcept {
+    long code = 0;
+    curl_easy_getinfo(session_.easy, CURLINFO_RESPONSE_CODE, &code);
+    return static_cast<int>(code);
+  }
+
+  /// The first cause stands: libcurl reports a callback's refusal only as such.
+  void fail(CURLcode error, std::string_view text) {
+    if (failed()) return;
+    reply_.error = error;
+    reply_.error_text = text.empty() ? curl_easy_strerror(error) : text;
+  }
+
+  template <class Value>
+  void set(CURLoption option, Value value) {
+    const CURLcode error = curl_easy_setopt(session_.easy, option, value);
+    if (error != CURLE_OK) fail(error, {});
+  }
+
+  /// What `configure` may change.
+  void set_defaults() {
+    set(CURLOPT_PROTOCOLS_STR, "http,https");
+    set(CURLOPT_MAXREDIRS, 30L);
+    set(CURLOPT_QUICK_EXIT, 1L);  // or giving up on a name's lookup waits for that lookup
+    const std::string& method = request_.method;
+    if (method == "HEAD") set(CURLOPT_NOBODY, 1L);
+    if (!request_.body.empty() || method == "POST" || method == "PUT" || method == "PATCH") {
+      set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body.size()));
+      set(CURLOPT_POSTFIELDS, request_.body.data());
+    }
+    if (has_custom_method()) set(CURLOPT_CUSTOMREQUEST, method.c_str());
+  }
+
+  /// What it may not.
+  void set_guards() {
+    set(CURLOPT_URL, request_.url.c_str());
+    set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_ERRORBUFFER, error_text_.data());
+    set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    set(CURLOPT_PREREQFUNCTION, &on_request);
+    set(CURLOPT_PREREQDATA, this);
+    set(CURLOPT_HEADERFUNCTION, &on_data<&curl_transfer::take_header>);
+    set(CURLOPT_HEADERDATA, this);
+    set(CURLOPT_WRITEFUNCTION, &on_data<&curl_transfer::take_body>);
+    set(CURLOPT_WRITEDATA, this);
+    // After a 301, 302 or 303, libcurl would send such a method again, without its body.
+    if (has_custom_method()) set(CURLOPT_FOLLOWLOCATION, 0L);
+    if (repeatable()) return;
+    // When a reused connection dies with no reply, libcurl sends the request again by itself.
+    set(CURLOPT_FRESH_CONNECT, 1L);
+    set(CURLOPT_FORBID_REUSE, 1L);  // so that these connections don't push the useful ones out
+  }
+
+  void set_headers() {
+    bool expects = false;
+    for (const auto& [name, value] : request_.headers) {
+      // To libcurl, "name:" removes a header and "name;" is an empty one.
+      add_header(trimmed(value).empty() ? name + ";" : std::string(name).append(": ").append(value));
+      expects = expects || same_name(name, "Expect");
+    }
+    // With its own Expect, libcurl may wait a second, and sends the request again after a 417.
+    if (!expects) add_header("Expect:");
+    if (!ctx_.idempotency_key().empty()) add_header(key_line());
+    set(CURLOPT_HTTPHEADER, header_list_);
+  }
+
+  [[nodiscard]] std::string key_line() const {
+    std::string line = options_.key_header + ": ";
+    if (!options_.quote_key) return line.append(ctx_.idempotency_key());
+    line += '"';
+    for (const char c : ctx_.idempotency_key()) {
+      if (c == '"' || c == '\\') line += '\\';
+      line += c;
+    }
+    return line += '"';
+  }
+
+  void add_header(const std::string& line) {
+    curl_slist* const longer = curl_slist_append(header_list_, line.c_str());
+    if (longer == nullptr) return fail(CURLE_OUT_OF_MEMORY, {});
+    header_list_ = longer;
+  }
+
+  // The deadline is kept here, on the pipeline's clock, which leaves libcurl's timeouts to the user.
+  void drive() {
+    const auto wake = ctx_.on_cancel([multi = session_.multi] { curl_multi_wakeup(multi); });
+    CURLMcode error = curl_multi_add_handle(session_.multi, session_.easy);
+    while (error == CURLM_OK && may_go_on()) {
+      int count = 0;
+      error = curl_multi_perform(session_.multi, &count);
+      if (const CURLMsg* done = curl_multi_info_read(session_.multi, &count)) {
+        if (done->data.result != CURLE_OK) fail(done->data.result, error_text_.data());
+        return;
+      }
+      if (error == CURLM_OK) error = curl_multi_poll(session_.multi, nullptr, 0, ctx_.timeout_ms(), nullptr);
+    }
+    if (error != CURLM_OK) fail(CURLE_FAILED_INIT, curl_multi_strerror(error));
+  }
+
+  bool may_go_on() {
+    const bool stopped = ctx_.stop_token().stop_requested();  // first, since the deadline stops it too
+    if (ctx_.remaining() == duration::zero()) fail(CURLE_OPERATION_TIMEDOUT, "seawall: the deadline passed");
+    if (stopped) fail(CURLE_ABORTED_BY_CALLBACK, "seawall: the attempt was cancelled");
+    return !failed();
+  }
+
+  /// A connection is ready, and a request is about to leave: the first, or one that libcurl adds.
+  bool may_send() {
+    const char* method = nullptr;
+    curl_easy_getinfo(session_.easy, CURLINFO_EFFECTIVE_METHOD, &method);
+    // A redirect or a challenge for credentials is an answer. Without one, the last request may have run.
+    const bool answered = header_lines_ > lines_at_request_ && status() >= 300;
+    if (!reply_.sent && method != nullptr && request_.method != method) {
+      fail(CURLE_BAD_FUNCTION_ARGUMENT, "seawall: configure changed the method; set it in the request");
+    } else if (reply_.sent && !answered && !repeatable()) {
+      fail(CURLE_GOT_NOTHING, "seawall: the request got no reply, and may not be sent again");
+    }
+    if (!may_go_on()) return false;
+    lines_at_request_ = header_lines_;
+    reply_.sent = true;
+    return true;
+  }
+
+  bool take_header(std::string_view line) {
+    header_bytes_ += line.size();
+    if (++header_lines_ > max_header_lines || header_bytes_ > max_header_bytes) {
+      fail(CURLE_FILESIZE_EXCEEDED, "seawall: the reply's headers are over 1,000 lines or 256 KiB");
+    }
+    return !failed();
+  }
+
+  bool take_body(std::string_view part) {
+    curl_off_t announced = -1;
+    curl_easy_getinfo(session_.easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced);
+    const std::size_t limit = options_.max_body_bytes;
+    if (part.size() > limit - reply_.body.size() || std::cmp_greater(announced, limit)) {
+      fail(CURLE_FILESIZE_EXCEEDED,
+           "seawall: the reply's body is over curl.max_body_bytes, which is " + std::to_string(limit));
+      return false;
+    }
+    reply_.body += part;
+    return true;
+  }
+
+  void collect_head() {
+    reply_.status = status();
+    for (curl_header* next = nullptr; (next = curl_easy_nextheader(session_.easy, CURLH_HEADER, -1, next));) {
+      reply_.headers.emplace_back(next->name, next->value);
+    }
+  }
+
+  /// No exception may pass through libcurl.
+  template <class Step>
+  bool guarded(Step step) noexcept {
+    bool go_on = false;
+    if (std::exception_ptr error = exception_from([&] { go_on = step(); })) thrown_ = std::move(error);
+    return go_on;
+  }
+
+  static int on_request(void* data, char* /*ip*/, char* /*own_ip*/, int /*port*/, int /*own_port*/) noexcept {
+    auto& self = *static_cast<curl_transfer*>(data);
+    return self.guarded([&] { return self.may_send(); }) ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
+  }
+
+  template <bool (curl_transfer::*Take)(std::string_view)>
+  static std::size_t on_data(char* bytes, std::size_t /*one*/, std::size_t size, void* data) noexcept {
+    auto& self = *static_cast<curl_transfer*>(data);
+    return self.guarded([&] { return (self.*Take)({bytes, size}); }) ? size : CURL_WRITEFUNC_ERROR;
+  }
+
+  const curl_session& session_;
+  const curl_request& request_;
+  const curl_options& options_;
+  const context& ctx_;
+  curl_reply reply_;
+  std::exception_ptr thrown_;
+  curl_slist* header_list_ = nullptr;
+  std::size_t header_bytes_ = 0;
+  int header_lines_ = 0;
+  int lines_at_request_ = 0;
+  std::array<char, CURL_ERROR_SIZE> error_text_{};
+};
+
+}  // namespace seawall::detail

@@ -1,0 +1,192 @@
+// What goes out, what comes back, and what is refused.
+
+#include "fixture.hpp"
+
+namespace seawall::test {
+namespace {
+
+TEST_F(curl, gives_the_whole_reply) {
+  const std::string binary("a\0b", 3);
+  server.start({reply_with(200, binary, "X-Price:  7 \r\n")});
+  const curl_reply reply = web.call(api, get());
+  EXPECT_TRUE(reply.ok());
+  EXPECT_TRUE(reply.sent);
+  EXPECT_EQ(reply.status, 200);
+  EXPECT_EQ(reply.body, binary);
+  EXPECT_EQ(reply.header("x-price"), "7");
+  EXPECT_EQ(reply.header("x-other"), std::nullopt);
+}
+
+TEST_F(curl, sends_each_method_with_its_headers_and_body) {
+  server.start({{"HTTP/1.1 200 OK\r\nContent-Length: 99999999999\r\n\r\n"}, reply_with(200)});
+  EXPECT_TRUE(web.call(api, {.method = "HEAD", .url = server.url()}).ok());
+  EXPECT_THAT(server.requests().at(0).head, StartsWith("HEAD / "));
+
+  for (const std::string method : {"GET", "POST", "PUT", "PATCH", "DELETE", "REPORT"}) {
+    for (const std::string& body : {std::string(), std::string("a\0b", 3), std::string(1'100'000, 'x')}) {
+      const curl_request request{method, server.url(), {{"X-Tab", "a\tb"}, {"X-Empty", " "}}, body};
+      ASSERT_TRUE(web.call(api, request).ok()) << method;
+      const seen_request seen = server.requests().back();
+      EXPECT_THAT(seen.head, StartsWith(method + " / "));
+      EXPECT_THAT(seen.head, HasSubstr("\r\nX-Tab: a\tb\r\nX-Empty:\r\n"));
+      EXPECT_THAT(seen.head, Not(HasSubstr("Expect")));
+      EXPECT_TRUE(seen.body == body) << method;
+    }
+  }
+}
+
+TEST_F(curl, starts_each_attempt_with_a_fresh_reply_and_the_whole_request) {
+  server.start({reply_with(503, "busy", "X-Old: 1\r\n"),
+                {"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf", true},
+                reply_with(200, "whole")});
+  const auto result = web.try_call(api, {.method = "PUT", .url = server.url(), .body = "state"});
+  EXPECT_EQ(result.attempts(), 3);
+  EXPECT_EQ(result.value().body, "whole");
+  EXPECT_EQ(result.value().header("X-Old"), std::nullopt);
+  for (const seen_request& seen : server.requests()) EXPECT_EQ(seen.body, "state");
+}
+
+TEST_F(curl, keeps_the_status_but_no_part_of_a_body_that_was_cut) {
+  server.start({{"HTTP/1.1 503 X\r\nRetry-After: 99\r\nContent-Length: 9\r\n\r\nhalf", true}});
+  const curl_reply reply = web.call(api, get());
+  EXPECT_EQ(reply.error, CURLE_PARTIAL_FILE);
+  EXPECT_EQ(reply.status, 503);
+  EXPECT_EQ(reply.body, "");
+  EXPECT_EQ(reply.verdict, verdict::transient(99s));
+}
+
+TEST_F(curl, waits_as_retry_after_says) {
+  server.start(
+      {reply_with(429, "", "Retry-After: 2\r\n"),
+       reply_with(503, "", "Date: Sun Nov  6 08:49:30 1994\r\nRetry-After: Sun Nov  6 08:49:37 1994\r\n"),
+       reply_with(200), reply_with(503, "", "Retry-After: soon\r\n"),
+       reply_with(503, "", "Retry-After: 9999999999\r\n")});
+  EXPECT_TRUE(web.call(api, get()).ok());
+  EXPECT_EQ(now(), 9s);
+  EXPECT_EQ(web.try_call(api, get()).why_stopped(), stop_reason::max_retry_after);
+  EXPECT_EQ(now(), 9010ms);
+}
+
+TEST_F(curl, leaves_a_404_alone_unless_a_classifier_says_otherwise) {
+  server.start({reply_with(404)});
+  EXPECT_EQ(web.try_call(api, get()).verdict(), verdict::ignored());
+  EXPECT_EQ(server.received.count(), 1);
+  const auto absent_is_fine = [](const curl_reply& r) {
+    return r.status == 404 ? verdict::success() : r.verdict;
+  };
+  const any_pipeline<curl_reply> lenient = builder().classify(absent_is_fine).build();
+  EXPECT_TRUE(web.try_call(lenient, get()).ok());
+}
+
+TEST_F(curl, limits_a_body_whether_or_not_its_length_is_announced) {
+  const std::string chunked = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n3\r\n123\r\n";
+  server.start({reply_with(200, "12345"),
+                {chunked + "2\r\n45\r\n0\r\n\r\n"},
+                {chunked + "3\r\n456\r\n"},
+                {"HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\n1"}});
+  const curl_client small(direct({.max_body_bytes = 5}));
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(small.call(api, get()).body, "12345");
+  for (int i = 0; i < 2; ++i) {
+    const curl_reply reply = small.call(api, get());
+    EXPECT_EQ(reply.error, CURLE_FILESIZE_EXCEEDED);
+    EXPECT_EQ(reply.error_text, "seawall: the reply's body is over curl.max_body_bytes, which is 5");
+    EXPECT_EQ(reply.verdict, verdict::permanent());
+  }
+}
+
+TEST_F(curl, limits_headers) {
+  std::string many;
+  std::string large;
+  for (int i = 0; i < 1000; ++i) many += "A: b\r\n";
+  for (int i = 0; i < 27; ++i) large += "A: " + std::string(10'000, 'b') + "\r\n";
+  server.start({reply_with(200, "", many), reply_with(200, "", large)});
+  for (int i = 0; i < 2; ++i) EXPECT_THAT(web.call(api, get()).error_text, HasSubstr("headers are over"));
+  EXPECT_EQ(server.received.count(), 2);
+}
+
+TEST_F(curl, refuses_text_that_would_change_the_request) {
+  server.start({reply_with(200)});
+  const auto expect_refused = [&](const curl_request& request, const std::string& key, const char* why) {
+    const auto result = web.try_call(api, request, {.idempotency_key = key});
+    EXPECT_EQ(result.verdict(), verdict::ignored()) << why;
+    EXPECT_FALSE(result.value().sent) << why;
+    EXPECT_THAT(result.value().error_text, HasSubstr(why));
+  };
+  const std::string url = server.url();
+  for (const std::string& text :
+       {std::string("a\r\nX-Admin: 1"), std::string("a\nb"), std::string("a\0b", 3)}) {
+    expect_refused(post(), text, "key has a byte that is not printable ASCII");
+    expect_refused({.method = text, .url = url}, "", "method is not");
+    expect_refused({.url = url + text}, "", "URL has a control character");
+    expect_refused({.url = url, .headers = {{text, "b"}}}, "", "name is not");
+    expect_refused({.url = url, .headers = {{"X-Note", text}}}, "", "X-Note has a control character");
+  }
+  expect_refused(post(), "caf\xc3\xa9", "not printable ASCII");
+  expect_refused(post(), " ", "starts or ends with a space");
+  expect_refused(post(), std::string(256, 'k'), "longer than 255");
+  expect_refused({.url = url, .headers = {{"idempotency-key", "b"}}}, "a", "has its own idempotency-key");
+  expect_refused({.method = "HEAD", .url = url, .body = "b"}, "", "cannot have a body");
+  expect_refused({.url = url + "a b"}, "", "URL");
+  expect_refused({.url = server.url("gopher")}, "", "gopher");
+  expect_refused({.url = url, .configure = [](CURL* h) { curl_easy_setopt(h, CURLOPT_POSTFIELDS, "b"); }}, "",
+                 "configure changed the method");
+  EXPECT_EQ(server.received.count(), 0);
+}
+
+TEST_F(curl, refuses_bad_options) {
+  expect_raises([] { curl_client({.max_body_bytes = 0}); },
+                "seawall: curl.max_body_bytes is 0; allowed: 1 or more");
+  expect_raises([] { curl_client({.max_idle = -1}); }, "seawall: curl.max_idle is -1; allowed: 0 to 10000");
+  expect_raises([] { curl_client({.key_header = "Key: x"}); },
+                "seawall: curl.key_header is not a header's name; allowed: an HTTP token");
+}
+
+TEST_F(curl, applies_a_requests_own_options_to_that_request_only) {
+  server.start({reply_with(200)});
+  curl_request named = get();
+  named.configure = [](CURL* handle) { curl_easy_setopt(handle, CURLOPT_USERAGENT, "trader"); };
+  web.call(api, named);
+  web.call(api, get());
+  EXPECT_THAT(server.requests().at(0).head, HasSubstr("User-Agent: trader"));
+  EXPECT_THAT(server.requests().at(1).head, Not(HasSubstr("trader")));
+}
+
+#ifdef __cpp_exceptions
+TEST_F(curl, passes_on_what_configure_throws) {
+  server.start({reply_with(200)});
+  const curl_request broken{.url = server.url(),
+                            .configure = [](CURL*) { throw std::runtime_error("no token"); }};
+  expect_raises<std::runtime_error>([&] { web.call(api, broken); }, "no token");
+  EXPECT_TRUE(web.call(api, get()).ok());
+}
+#endif
+
+TEST_F(curl, reuses_connections_for_what_may_be_repeated) {
+  server.start({reply_with(200)});
+  web.call(api, get());
+  curl_client(web).call(api, post(), {.idempotency_key = "k"});
+  web.call(api, post());
+  web.call(api, get());
+  const curl_client forgetful(direct({.max_idle = 0}));
+  forgetful.call(api, get());
+  forgetful.call(api, get());
+  std::vector<int> connections;
+  for (const seen_request& seen : server.requests()) connections.push_back(seen.connection);
+  EXPECT_THAT(connections, ::testing::ElementsAre(1, 1, 2, 1, 3, 4));
+}
+
+TEST_F(curl, serves_many_threads_at_once) {
+  server.start({reply_with(200, "price")});
+  std::vector<std::jthread> callers(4);
+  for (std::jthread& caller : callers) {
+    caller = in_thread([&] {
+      for (int i = 0; i < 25; ++i) EXPECT_EQ(web.call(api, get()).body, "price");
+    });
+  }
+  callers.clear();
+  EXPECT_EQ(server.received.count(), 100);
+  EXPECT_LE(server.opened.count(), 4);
+}
+
+}  // namespace
+}  // namespace seawall::test
