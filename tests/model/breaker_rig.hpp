@@ -30,6 +30,9 @@ class breaker_rig {
   void advance(seawall::duration by) { time_.advance(by); }
   breaker_decision admit() { return machine_.admit(reporter{this}); }
   void force(breaker_mode mode) { machine_.force(mode, reporter{this}); }
+  void hold_open() { machine_.hold_open(reporter{this}); }
+  void release_hold() { machine_.release_hold(reporter{this}); }
+  void close_if_unchanged() { machine_.close_since(machine_.current_generation(), reporter{this}); }
   void reset() { force(breaker_mode::closed); }
 
   void complete(const breaker_decision& decision, verdict result) {

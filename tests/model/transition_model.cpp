@@ -87,6 +87,19 @@ struct forced_meanwhile : tripping {
   }
 };
 
+// A health check opens, closes and lets go, while an operator forces the breaker and a probe fails.
+struct checked_meanwhile : forced_meanwhile {
+  using forced_meanwhile::forced_meanwhile;
+
+  void run(unsigned thread) override {
+    if (thread != 2) return forced_meanwhile::run(thread);
+    hold_open();
+    close_if_unchanged();
+    hold_open();
+    release_hold();
+  }
+};
+
 // The clock stands still, so whoever finds the breaker open must be told the whole open time.
 struct watched_opening : tripping {
   explicit watched_opening(bool by_probe) : open_time(by_probe ? 10s : 5s) {
@@ -140,6 +153,8 @@ constexpr std::array all{
     plan{"probes disagree", make<probes_disagree>, {.preemptions = unbounded}},
     plan{"forced open meanwhile", make<forced_meanwhile, breaker_mode::forced_open>, {.threads = 3}},
     plan{"forced closed meanwhile", make<forced_meanwhile, breaker_mode::forced_closed>, {.threads = 3}},
+    plan{"checked and forced open", make<checked_meanwhile, breaker_mode::forced_open>, {.threads = 3}},
+    plan{"checked and forced closed", make<checked_meanwhile, breaker_mode::forced_closed>, {.threads = 3}},
     plan{"a watched opening", make<watched_opening, false>, {.threads = 3, .preemptions = 3}},
     plan{"a watched reopening", make<watched_opening, true>, {.threads = 3, .preemptions = 3}},
     plan{"a slow loser", make<slow_loser>, {.preemptions = 5}},

@@ -5,6 +5,7 @@
 //     auto reads = seawall::pipeline_builder("reads").with(breaker).build();
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -66,6 +67,15 @@ class breaker_rule {
   }
 
   void force(breaker_mode mode) noexcept { machine_.force(mode, reporter{this, nullptr}); }
+
+  // For a health check. The listeners of `check` hear of the transition.
+  void hold_open(const frame& check) noexcept { machine_.hold_open(reporter{this, &check}); }
+  void release_hold() noexcept { machine_.release_hold(reporter{this, nullptr}); }
+  void close_since(std::uint64_t seen, const frame& check) noexcept {
+    machine_.close_since(seen, reporter{this, &check});
+  }
+  [[nodiscard]] std::uint64_t current_generation() const noexcept { return machine_.current_generation(); }
+  [[nodiscard]] const std::shared_ptr<clock>& time_source() const noexcept { return time_; }
 
   [[nodiscard]] circuit_breaker_snapshot snapshot() const noexcept { return machine_.snapshot(); }
 

@@ -82,7 +82,8 @@ struct circuit_breaker_snapshot {
   std::int64_t slow_calls = 0;
 
   int probes = 0;          ///< in flight, while half open
-  duration retry_after{};  ///< until a probe is admitted, while open and not forced
+  duration retry_after{};  ///< until a probe is admitted, while open and neither forced nor unhealthy
+  bool unhealthy = false;  ///< a health check holds it open
 };
 
 namespace detail {

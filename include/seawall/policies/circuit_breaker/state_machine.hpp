@@ -108,6 +108,35 @@ class state_machine {
     }
   }
 
+  // For a health check. None of these moves a breaker that is forced.
+
+  [[nodiscard]] std::uint64_t current_generation() const noexcept { return load().generation(); }
+
+  template <class Report>
+  void hold_open(Report report) {
+    for (state_word state = load();; state = load()) {
+      if (state.is_forced() || state.mode() == breaker_mode::held_open) return;
+      if (expire_probes(state, time_.now(), report)) continue;
+      if (move(state, state.next(breaker_mode::held_open), report)) return;
+    }
+  }
+
+  /// A breaker that is held becomes one that has just opened.
+  template <class Report>
+  void release_hold(Report report) {
+    const state_word state = load();
+    if (state.mode() == breaker_mode::held_open) open(state, time_.now(), report);
+  }
+
+  /// Closes the breaker, unless it has changed state since it was in generation `seen`.
+  template <class Report>
+  void close_since(std::uint64_t seen, Report report) {
+    for (state_word state = load(); state.generation() == seen; state = load()) {
+      if (state.is_forced() || state.mode() == breaker_mode::closed) return;
+      if (!expire_probes(state, time_.now(), report)) move(state, state.next(breaker_mode::closed), report);
+    }
+  }
+
   /// Changes nothing. An overdue probe shows as the open state that it has led to.
   [[nodiscard]] circuit_breaker_snapshot snapshot() const noexcept {
     for (;;) {
@@ -129,7 +158,8 @@ class state_machine {
     } else if (state.mode() == breaker_mode::open) {
       seen.retry_after = until(now, after(opened_at_.get(), open_time(state)));
     } else if (state.mode() != breaker_mode::half_open) {
-      seen.forced = true;
+      seen.forced = state.is_forced();
+      seen.unhealthy = !seen.forced;
     } else if (const time_point expiry = probe_expiry(state); expiry <= now) {
       seen.state = circuit_state::open;
       seen.retry_after = until(now, after(expiry, open_time(reopened(state))));
@@ -215,6 +245,7 @@ class state_machine {
     for (;;) {
       const state_word state = load();
       if (state.mode() == breaker_mode::forced_open) return {false, {state, 0, 0}, {}};
+      if (state.mode() == breaker_mode::held_open) return refused(duration::zero());
       if (state.state() == circuit_state::closed) return admitted(state);
       if (state.mode() == breaker_mode::open) {
         const duration left = open_time_left(state);

@@ -23,7 +23,8 @@ struct bit_field {
 
 using generation_field = bit_field<38, 26>;
 
-enum class breaker_mode : std::uint8_t { closed, open, half_open, forced_open, forced_closed };
+/// An operator forces a breaker. A health check holds it open: it then admits no probes of its own.
+enum class breaker_mode : std::uint8_t { closed, open, half_open, forced_open, forced_closed, held_open };
 
 struct state_word {
   using mode_field = bit_field<0, 3>;
@@ -39,8 +40,12 @@ struct state_word {
 
   [[nodiscard]] circuit_state state() const noexcept {
     if (mode() == breaker_mode::half_open) return circuit_state::half_open;
-    const bool open = mode() == breaker_mode::open || mode() == breaker_mode::forced_open;
-    return open ? circuit_state::open : circuit_state::closed;
+    const bool closed = mode() == breaker_mode::closed || mode() == breaker_mode::forced_closed;
+    return closed ? circuit_state::closed : circuit_state::open;
+  }
+
+  [[nodiscard]] bool is_forced() const noexcept {
+    return mode() == breaker_mode::forced_open || mode() == breaker_mode::forced_closed;
   }
 
   [[nodiscard]] state_word next(breaker_mode to, std::uint64_t reopened = 0) const noexcept {

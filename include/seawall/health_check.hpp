@@ -1,0 +1,71 @@
+// Health check: probes a dependency at intervals, and opens or closes its circuit breaker, so that no user's
+// call is spent on finding out. It runs on the breaker's clock, and never moves a breaker that is forced.
+//
+//     seawall::circuit_breaker breaker;
+//     seawall::health_check check(breaker, [&](seawall::context& ctx) { return db.ping(ctx.remaining()); });
+#pragma once
+
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include "seawall/pipeline/health/monitor.hpp"
+#include "seawall/pipeline/health/options.hpp"
+
+namespace seawall {
+
+/// An `operation`, which may block; or a function of `(context&, completion<bool>)`, which must not.
+template <class F>
+concept health_probe = std::move_constructible<F> && (callback_operation<F, bool> || operation<F>);
+
+/// Probes from its construction to its destruction. `snapshot` is thread-safe.
+class [[nodiscard]] health_check {
+ public:
+  /// A blocking probe runs on a thread of its own. It fails by throwing, or by returning `false`, a failed
+  /// `verdict`, or what a pipeline would take for a failure. One in callback form starts on the clock's timer
+  /// thread. The first probe is due at once, but does not start inside this constructor.
+  template <health_probe F>
+  health_check(const circuit_breaker& breaker, F probe, const health_check_options& options = {})
+      : monitor_(std::make_shared<detail::health_monitor>(breaker, erased(std::move(probe)), options)) {
+    monitor_->begin();
+  }
+
+  health_check(health_check&& other) noexcept = default;
+
+  /// Stops this one, as the destructor does.
+  health_check& operator=(health_check&& other) noexcept {
+    health_check old(std::move(other));
+    std::swap(monitor_, old.monitor_);
+    return *this;
+  }
+
+  /// Cancels the probe in flight, and waits for a blocking one to return. A breaker that this holds open
+  /// becomes one that has just tripped. A probe or a listener may destroy its own check.
+  ~health_check() {
+    if (monitor_) monitor_->stop();
+  }
+
+  /// That of a new check, once this has been moved from.
+  [[nodiscard]] health_check_snapshot snapshot() const noexcept {
+    return monitor_ ? monitor_->snapshot() : health_check_snapshot{};
+  }
+
+ private:
+  template <class F>
+  using erased_probe =
+      std::conditional_t<callback_operation<F, bool>, detail::callback_probe, detail::blocking_probe>;
+
+  template <class F>
+  static erased_probe<F> erased(F probe) {
+    detail::check_callable("health_check's probe", probe);
+    if constexpr (callback_operation<F, bool>) {
+      return probe;
+    } else {
+      return [own = std::move(probe)](context& ctx) mutable { return detail::probe_passes(own, ctx); };
+    }
+  }
+
+  std::shared_ptr<detail::health_monitor> monitor_;
+};
+
+}  // namespace seawall

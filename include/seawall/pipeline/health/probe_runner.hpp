@@ -1,0 +1,83 @@
+// Runs a health check's probes, each as an async call with a deadline. Blocking probes have a thread pool of
+// one, so one that hangs keeps the slot, and the next is refused.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "seawall/pipeline/async/callback.hpp"
+#include "seawall/pipeline/builder.hpp"
+
+namespace seawall::detail {
+
+using blocking_probe = shared_function<bool(context&)>;
+using callback_probe = shared_function<void(context&, completion<bool>)>;
+
+/// Whether a blocking probe passes. A pipeline would take `false`, or a failed verdict, for a plain value.
+template <operation F>
+bool probe_passes(F& probe, context& ctx) {
+  using result = std::remove_cvref_t<result_of<F>>;
+  if constexpr (std::is_void_v<result>) {
+    invoke_operation(probe, ctx);
+    return true;
+  } else if constexpr (std::is_same_v<result, bool>) {
+    return invoke_operation(probe, ctx);
+  } else if constexpr (std::is_same_v<result, verdict>) {
+    return invoke_operation(probe, ctx).is_success();
+  } else {
+    return default_verdict(invoke_operation(probe, ctx)).is_success();
+  }
+}
+
+/// `start` and `stop` must not run on two threads at once.
+class probe_runner {
+ public:
+  using on_end = shared_function<void(const outcome<bool>&)>;
+
+  probe_runner(const pipeline_builder<>& builder, blocking_probe probe)
+      : pool_(thread_pool_options{.threads = 1}),
+        target_(pipeline_access::planned<bool>(builder.classify(judge{}).with(*pool_).build())),
+        blocking_(std::move(probe)) {}
+
+  probe_runner(const pipeline_builder<>& builder, callback_probe probe)
+      : target_(pipeline_access::planned<bool>(builder.classify(judge{}).build())),
+        callback_(std::move(probe)) {}
+
+  /// Unless this throws or `stop` comes first, `ended` is called once, perhaps inside. For a blocking probe
+  /// that is by the deadline.
+  void start(time_point deadline, const on_end& ended) {
+    pool_ ? start(blocking_, deadline, ended) : start(callback_, deadline, ended);
+  }
+
+  /// Cancels the probe in flight, and waits for a blocking one to return.
+  void stop() {
+    if (const std::shared_ptr<async_driver> call = latest_.lock()) call->abandon();
+    if (pool_) pool_->shutdown();
+  }
+
+ private:
+  struct judge {
+    verdict operator()(bool passed) const noexcept {
+      return passed ? verdict::success() : verdict::transient();
+    }
+  };
+
+  // Not `start_call`, whose cancellation would reach the probe only after `stop` had returned.
+  template <class Probe>
+  void start(const Probe& probe, time_point deadline, const on_end& ended) {
+    const auto call = std::make_shared<callback_call<bool, Probe, on_end>>(
+        target_, call_options{.deadline = deadline}, probe, ended);
+    latest_ = call;
+    if (call->start()) call->conclude(!call->is_abandoned());
+  }
+
+  std::optional<thread_pool> pool_;
+  planned_pipeline target_;
+  blocking_probe blocking_;
+  callback_probe callback_;
+  std::weak_ptr<async_driver> latest_;
+};
+
+}  // namespace seawall::detail
