@@ -87,7 +87,7 @@ class breaker_rule {
     SEAWALL_COLD void operator()(circuit_transition change) const {
       const auto& listener = rule->machine_.options().on_transition;
       if (listener) ignoring_exceptions([&] { listener(change); });
-      if (call != nullptr) call->notify(event_kind::circuit_changed, {}, change);
+      if (call != nullptr) call->notify(event_kind::circuit_changed, {}, change, rule);
     }
   };
 

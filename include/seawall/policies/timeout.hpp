@@ -28,6 +28,7 @@ class timeout_rule {
     time_point outer_deadline;
     duration outer_timeout;
     bool outer_keeps_late_values;
+    std::uint16_t outer_slot;
   };
 
   explicit timeout_rule(const timeout_options& options) : options_(options) {
@@ -39,10 +40,11 @@ class timeout_rule {
   }
 
   [[nodiscard]] scope enter(frame& call, time_point deadline) const noexcept {
-    const scope entered{deadline, call.deadline(), call.timeout, call.keeps_late_values};
+    const scope entered{deadline, call.deadline(), call.timeout, call.keeps_late_values, call.timeout_slot};
     if (deadline < call.deadline()) {
       call.scope().deadline = deadline;
       call.timeout = options_.limit;
+      call.timeout_slot = static_cast<std::uint16_t>(call.depth());
     }
     call.keeps_late_values = entered.outer_keeps_late_values || options_.keep_late_value;
     return entered;
@@ -52,6 +54,7 @@ class timeout_rule {
     if (call.env().time.has_reached(entered.deadline)) expire(call);
     call.scope().deadline = entered.outer_deadline;
     call.timeout = entered.outer_timeout;
+    call.timeout_slot = entered.outer_slot;
     call.keeps_late_values = entered.outer_keeps_late_values;
   }
 
