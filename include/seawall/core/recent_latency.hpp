@@ -1,6 +1,6 @@
 // A percentile of recent latencies, from a histogram of fixed size (5 KB). No lock, no allocation.
 //
-// There are 32 buckets to each doubling, and the estimate is a bucket's upper edge: at most 3.2% above the
+// The buckets are the steps of `log_scale`, and the estimate is a bucket's upper edge: at most 3.2% above the
 // true percentile, and not below it. Samples fade by number, not by time: all weights halve after every
 // `half_life()` samples. Thread-safe. Racing threads may publish an estimate that is a few samples old.
 #pragma once
@@ -11,7 +11,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "seawall/core/time.hpp"
+#include "seawall/core/log_scale.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/attributes.hpp"
 #include "seawall/detail/check.hpp"
@@ -21,9 +21,6 @@ namespace seawall::detail {
 
 class recent_latency {
  public:
-  /// Almost five hours. Longer samples count as this.
-  static constexpr duration longest{(std::int64_t{1} << 44U) - 1};
-
   /// For the option that a percentile comes from.
   static double checked(const char* field, double percentile) {
     check_between(field, percentile, 0.5, 0.99999);
@@ -37,7 +34,7 @@ class recent_latency {
         half_life_(std::bit_ceil(10 * enough_)) {}
 
   SEAWALL_INLINE void record(duration latency) noexcept {
-    const std::size_t bucket = bucket_of(latency);
+    const std::size_t bucket = log_scale::step_of(latency);
     for (std::size_t top = highest_.load(relaxed); top < bucket;) {
       if (highest_.compare_exchange_weak(top, bucket, relaxed)) break;
     }
@@ -61,26 +58,17 @@ class recent_latency {
   /// From 10 to 20 times `enough()`.
   [[nodiscard]] std::uint64_t half_life() const noexcept { return half_life_; }
 
+  /// After this many slow samples in a row, the estimate has risen to them.
+  [[nodiscard]] std::uint64_t samples_to_rise() const noexcept {
+    return 2 * half_life_ * tail_ / million + 2 * refresh_every;
+  }
+
  private:
   static constexpr std::uint64_t million = 1'000'000;
   static constexpr std::uint64_t refresh_every = 32;
-  static constexpr std::size_t per_doubling = 32;
-  static constexpr std::size_t buckets = 40 * per_doubling;
 
   // Large enough that a lone sample in the tail is halved, and not rounded away.
   static constexpr std::uint32_t fresh_weight = 256;
-
-  static constexpr std::size_t bucket_of(duration latency) noexcept {
-    const auto value =
-        static_cast<std::uint64_t>(smaller(larger(latency, duration::zero()), longest).count());
-    const auto shift = static_cast<std::size_t>(std::bit_width(value / (2 * per_doubling)));
-    return shift * per_doubling + static_cast<std::size_t>(value >> shift);
-  }
-
-  static constexpr std::int64_t upper_edge(std::size_t bucket) noexcept {
-    const std::size_t shift = larger<std::size_t>(bucket / per_doubling, 1) - 1;
-    return (static_cast<std::int64_t>(bucket - shift * per_doubling + 1) << shift) - 1;
-  }
 
   /// The sum of all weights follows from the number of samples, so only the tail has to be read.
   [[nodiscard]] std::uint64_t total_weight(std::uint64_t samples) const noexcept {
@@ -100,7 +88,8 @@ class recent_latency {
       if (weight != 0) found = bucket;
       seen += weight;
     }
-    if (estimate_.load(relaxed) != upper_edge(found)) estimate_.store(upper_edge(found), relaxed);
+    const std::int64_t edge = log_scale::upper_edge(found).count();
+    if (estimate_.load(relaxed) != edge) estimate_.store(edge, relaxed);
   }
 
   void fade() noexcept {
@@ -118,7 +107,7 @@ class recent_latency {
   atomic<std::int64_t> estimate_{-1};
   atomic<std::size_t> highest_{0};
   alignas(cache_line) atomic<std::uint64_t> samples_{0};
-  std::array<atomic<std::uint32_t>, buckets> weights_{};
+  std::array<atomic<std::uint32_t>, log_scale::steps> weights_{};
 };
 
 }  // namespace seawall::detail

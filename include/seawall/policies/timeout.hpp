@@ -5,7 +5,7 @@
 // deadline.
 #pragma once
 
-#include "seawall/core/frame.hpp"
+#include "seawall/core/deadline_rule.hpp"
 #include "seawall/core/policy.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"
@@ -21,41 +21,19 @@ struct timeout_options {
 
 namespace detail {
 
-class timeout_rule {
+class timeout_rule : public deadline_rule {
  public:
-  struct scope {
-    time_point deadline;
-    time_point outer_deadline;
-    duration outer_timeout;
-    bool outer_keeps_late_values;
-    std::uint16_t outer_slot;
-  };
-
-  explicit timeout_rule(const timeout_options& options) : options_(options) {
+  explicit timeout_rule(const timeout_options& options)
+      : deadline_rule(options.keep_late_value), limit_(options.limit) {
     check_positive("timeout.limit", options.limit);
   }
 
   [[nodiscard]] SEAWALL_INLINE time_point deadline_from_now(const environment& env) const noexcept {
-    return after(env.time.exactly_now(), options_.limit);
+    return after(env.time.exactly_now(), limit_);
   }
 
   [[nodiscard]] scope enter(frame& call, time_point deadline) const noexcept {
-    const scope entered{deadline, call.deadline(), call.timeout, call.keeps_late_values, call.timeout_slot};
-    if (deadline < call.deadline()) {
-      call.scope().deadline = deadline;
-      call.timeout = options_.limit;
-      call.timeout_slot = static_cast<std::uint16_t>(call.depth());
-    }
-    call.keeps_late_values = entered.outer_keeps_late_values || options_.keep_late_value;
-    return entered;
-  }
-
-  void leave(const scope& entered, frame& call) const {
-    if (call.env().time.has_reached(entered.deadline)) expire(call);
-    call.scope().deadline = entered.outer_deadline;
-    call.timeout = entered.outer_timeout;
-    call.timeout_slot = entered.outer_slot;
-    call.keeps_late_values = entered.outer_keeps_late_values;
+    return deadline_rule::enter(call, deadline, limit_);
   }
 
   SEAWALL_INLINE bool quick_enter(quick_call& call, quick_note& note) const noexcept {
@@ -70,13 +48,7 @@ class timeout_rule {
   }
 
  private:
-  SEAWALL_COLD void expire(frame& call) const {
-    call.came_late(options_.keep_late_value);
-    // To the policies outside, a timeout is the dependency's failure.
-    if (call.result.code == errc::timed_out) call.result.charged = call.result.judged;
-  }
-
-  timeout_options options_;
+  duration limit_;
 };
 
 }  // namespace detail

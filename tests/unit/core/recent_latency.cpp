@@ -40,11 +40,11 @@ TEST(latency_estimate, is_close_at_every_scale_and_saturates_at_both_ends) {
     record_many(latency, 20, sample);
     expect_just_above(latency, exact);
   };
-  for (duration power = 1ns; power < recent_latency::longest; power *= 2) {
+  for (duration power = 1ns; power < detail::log_scale::longest; power *= 2) {
     for (const duration sample : {power - 1ns, power, power + power / 3}) expect_gives(sample, sample);
   }
   expect_gives(duration::min(), 0ns);
-  expect_gives(duration::max(), recent_latency::longest);
+  expect_gives(duration::max(), detail::log_scale::longest);
 }
 
 TEST(latency_estimate, agrees_with_sorting_the_samples) {

@@ -1,10 +1,11 @@
-// Retry, timeout and fallback as layers. The rules are in policies/; these only give them the call.
+// Retry, timeouts and fallback as layers. The rules are in policies/; these only give them the call.
 #pragma once
 
 #include <exception>
 #include <optional>
 
 #include "seawall/pipeline/call_machine.hpp"
+#include "seawall/policies/adaptive_timeout.hpp"
 #include "seawall/policies/classifier.hpp"
 #include "seawall/policies/fallback.hpp"
 #include "seawall/policies/retry.hpp"
@@ -58,6 +59,24 @@ struct timeout_layer final : layer {
   }
 };
 
+struct adaptive_timeout_layer final : layer {
+  using memory = adaptive_timeout_rule::scope;
+
+  step enter(call_machine& call) const override {
+    call.remember(call.state<adaptive_timeout_rule>().enter(call));
+    return step::inward;
+  }
+
+  void adopt(call_machine& call, quick_note note) const noexcept override {
+    call.remember(call.state<adaptive_timeout_rule>().adopt(call, note));
+  }
+
+  step leave(call_machine& call) const override {
+    call.state<adaptive_timeout_rule>().leave(call.remembered<memory>(), call);
+    return step::outward;
+  }
+};
+
 /// A substitute is judged like any value. If it fails too, the dependency is no more to blame than it was.
 SEAWALL_COLD void judge_substitute(call_machine& call) {
   call_record& record = call.result;
@@ -83,6 +102,9 @@ struct layer_for<retry_rule, R> : std::type_identity<retry_layer> {};
 
 template <class R>
 struct layer_for<timeout_rule, R> : std::type_identity<timeout_layer> {};
+
+template <class R>
+struct layer_for<adaptive_timeout_rule, R> : std::type_identity<adaptive_timeout_layer> {};
 
 template <class F, class R>
 struct layer_for<fallback_rule<F>, R> : std::type_identity<fallback_layer<F, R>> {};

@@ -1,0 +1,94 @@
+// The way through a fault injector. A fault that ends the call here is an attempt like any other: it is
+// counted, classified and reported by the same steps, so the policies outside cannot tell the difference.
+#pragma once
+
+#include <exception>
+#include <type_traits>
+
+#include "seawall/pipeline/call_machine.hpp"
+#include "seawall/policies/fallback.hpp"
+#include "seawall/policies/fault_injector.hpp"
+
+namespace seawall::detail {
+
+/// All that does not depend on the types of results.
+class fault_layer : public layer {
+ public:
+  using memory = fault::ending;
+
+  step enter(call_machine& call) const final {
+    if (!source(call).is_enabled()) return step::inward;
+    if (!may_start(call)) return step::outward;
+    const fault drawn = source(call).draw(call.env());
+    if (drawn.latency == duration::zero()) return end_as(drawn.end, call);
+    call.remember(memory(drawn.end));
+    call.new_place(waiting_for::time);
+    const step next = call.wait_until(smaller(after(call.now(), drawn.latency), call.deadline()));
+    call.notify(event_kind::fault_injected, drawn.latency);
+    return next;
+  }
+
+  step resume(call_machine& call, wake /*how*/) const final {
+    if (!call.cancelled() && !call.out_of_time()) return end_as(call.remembered<memory>(), call);
+    // As an attempt that has heeded its stop token.
+    count_attempt(call);
+    end_attempt(call, verdict::transient());
+    if (!call.result.is_rejection()) call.time_out();
+    return step::outward;
+  }
+
+ protected:
+  ~fault_layer() = default;
+
+ private:
+  virtual fault_source& source(call_machine& call) const noexcept = 0;
+
+  /// Puts the result in the outcome. Throws what copying it throws.
+  virtual void store_result(call_machine& call) const = 0;
+
+  SEAWALL_COLD step end_as(fault::ending end, call_machine& call) const {
+    if (end == fault::ending::none) return step::inward;
+    count_attempt(call);
+    call.notify(event_kind::fault_injected);
+    const std::exception_ptr error =
+        end == fault::ending::error ? source(call).error() : exception_from([&] { store_result(call); });
+    if (error) {
+      attempt_threw(call, error);
+    } else if (end == fault::ending::error) {
+      end_attempt(call, verdict::transient(), errc::dropped);  // this build has no exceptions
+    } else {
+      verdict judged = verdict::success();
+      const std::exception_ptr mistake = exception_from([&] { judged = call.classify(); });
+      mistake ? classifier_threw(call, mistake) : end_attempt(call, judged);
+    }
+    return step::outward;
+  }
+};
+
+template <class Result, class R>
+class typed_fault_layer final : public fault_layer {
+  fault_source& source(call_machine& call) const noexcept override {
+    return call.state<fault_rule<Result>>();
+  }
+
+  void store_result([[maybe_unused]] call_machine& call) const override {
+    if constexpr (!std::is_void_v<Result>) {
+      outcome_access::record(call.outcome_as<R>()).store([&]() -> R {
+        return call.state<fault_rule<Result>>().result;
+      });
+    }
+  }
+};
+
+template <class Result, class R>
+struct layer_for<fault_rule<Result>, R> : std::type_identity<typed_fault_layer<Result, R>> {};
+
+template <class R>
+struct layer_for<fault_rule<void>, R> : std::type_identity<typed_fault_layer<void, void>> {};
+
+template <class Result, class R>
+  requires(!std::is_void_v<Result>)
+inline constexpr misuse misuse_of<fault_rule<Result>, R> =
+    usable_as<const Result&, R> ? misuse::none : misuse::injected_result;
+
+}  // namespace seawall::detail

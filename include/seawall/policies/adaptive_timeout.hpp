@@ -1,0 +1,203 @@
+// Adaptive timeout: a timeout that keeps a margin above a percentile of recent latencies, within bounds.
+// At the deadline it acts as policies/timeout.hpp says. No lock and no allocation.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "seawall/core/deadline_rule.hpp"
+#include "seawall/core/log_scale.hpp"
+#include "seawall/core/policy.hpp"
+#include "seawall/core/recent_latency.hpp"
+#include "seawall/detail/atomic.hpp"
+#include "seawall/detail/check.hpp"
+#include "seawall/detail/memory.hpp"
+
+namespace seawall {
+
+struct adaptive_timeout_options {
+  /// From 0.5 to 0.99999.
+  double percentile = 0.999;
+
+  /// The timeout is this many times the percentile. From 1.1 to 100.
+  double margin = 2;
+
+  any_duration min_limit = std::chrono::milliseconds(10);
+
+  /// Also the timeout until enough calls have been measured. At most an hour.
+  any_duration max_limit = std::chrono::seconds(10);
+
+  /// As in `timeout_options`.
+  bool keep_late_value = false;
+};
+
+struct adaptive_timeout_snapshot {
+  duration limit{};                   ///< what a call would get now
+  std::optional<duration> latency{};  ///< the percentile; empty until enough calls have been measured
+};
+
+namespace detail {
+
+// A call that timed out took at least its limit, and counts as that slow. So if more calls time out than the
+// percentile allows, the estimate reaches the limit, and the margin lifts the limit. That takes dozens of
+// calls, which an open breaker would not send, so a run of timeouts also doubles the limit at once.
+class adaptive_timeout_rule {
+ public:
+  struct scope {
+    deadline_rule::scope timed;
+    duration limit;
+  };
+
+  explicit adaptive_timeout_rule(const adaptive_timeout_options& options)
+      : options_(checked(options)),
+        deadlines_(options.keep_late_value),
+        latency_(options.percentile),
+        told_(options.max_limit.count()) {}
+
+  [[nodiscard]] scope enter(frame& call) const noexcept { return enter(call, call.now(), current_step()); }
+
+  [[nodiscard]] scope adopt(frame& call, quick_note note) const noexcept {
+    const time_point now = call.now();
+    return enter(call, now - time_since(note, now), note & step_mask);
+  }
+
+  void leave(const scope& entered, frame& call) {
+    // Read first: the listeners of a timeout take time too.
+    const duration taken = until(entered.timed.deadline - entered.limit, call.now());
+    const bool answered = call.result.ok() && !call.result.from_fallback && call.result.attempts > 0;
+    if (deadlines_.leave(entered.timed, call)) {
+      if (call.result.is_rejection() && is_local(call.result.code)) return;
+      learn_timeout(larger(taken, entered.limit), entered.limit);
+    } else if (answered) {
+      learn_success(taken);
+    } else {
+      return;
+    }
+    if (const duration limit = limit_at(current_step()); is_news(limit)) {
+      call.notify(event_kind::timeout_changed, limit, {}, this);
+    }
+  }
+
+  // The note holds the call's own limit, as a step, below the low bits of its start.
+  SEAWALL_INLINE bool quick_enter(quick_call& call, quick_note& note) const noexcept {
+    const std::size_t step = current_step();
+    const time_point now = call.env.time.exactly_now();
+    call.deadline = smaller(call.deadline, after(now, limit_at(step)));
+    note = to_note(now) << step_bits | step;
+    return true;
+  }
+
+  SEAWALL_NOINLINE bool quick_leave(const quick_call& call, quick_note note) noexcept {
+    const duration taken = time_since(note, call.env.time.exactly_now());
+    if (taken >= limit_at(note & step_mask)) return false;
+    learn_success(taken);
+    if (call.env.listening) [[unlikely]] {
+      tell_if_changed(call.env);
+    }
+    return true;
+  }
+
+  [[nodiscard]] adaptive_timeout_snapshot snapshot() const noexcept {
+    return {limit_at(current_step()), latency_.estimate()};
+  }
+
+ private:
+  static constexpr int run_length = 3;
+  static constexpr unsigned step_bits = 11;
+  static constexpr std::uint64_t step_mask = (1U << step_bits) - 1;
+  static_assert(log_scale::steps <= step_mask);
+
+  SEAWALL_COLD static const adaptive_timeout_options& checked(const adaptive_timeout_options& options) {
+    constexpr duration longest = std::chrono::hours(1);
+    recent_latency::checked("adaptive_timeout.percentile", options.percentile);
+    check_between("adaptive_timeout.margin", options.margin, 1.1, 100.0);
+    check_between<duration>("adaptive_timeout.min_limit", options.min_limit, duration(1), longest);
+    check_between<duration>("adaptive_timeout.max_limit", options.max_limit, options.min_limit, longest);
+    return options;
+  }
+
+  /// Exact for a call of up to 104 days.
+  static duration time_since(quick_note note, time_point now) noexcept {
+    return duration(
+        static_cast<duration::rep>(((to_note(now) << step_bits) - (note & ~step_mask)) >> step_bits));
+  }
+
+  [[nodiscard]] SEAWALL_INLINE std::size_t current_step() const noexcept {
+    const std::optional<duration> latency = latency_.estimate();
+    if (!latency) return log_scale::steps - 1;
+    const duration wanted(
+        static_cast<duration::rep>(static_cast<double>(latency->count()) * options_.margin));
+    return larger<std::size_t>(log_scale::step_of(wanted), raised_.load() & step_mask);
+  }
+
+  [[nodiscard]] SEAWALL_INLINE duration limit_at(std::size_t step) const noexcept {
+    return smaller<duration>(larger<duration>(log_scale::upper_edge(step), options_.min_limit),
+                             options_.max_limit);
+  }
+
+  [[nodiscard]] scope enter(frame& call, time_point started, std::size_t step) const noexcept {
+    const duration limit = limit_at(step);
+    return {deadlines_.enter(call, after(started, limit), limit), limit};
+  }
+
+  SEAWALL_INLINE void learn_success(duration taken) noexcept {
+    latency_.record(taken);
+    if (timeouts_in_a_row_.load() != 0) timeouts_in_a_row_.store(0);
+    for (std::uint64_t raised = raised_.load(); raised != 0;) {
+      const std::uint64_t left = (raised >> step_bits) - 1;
+      if (raised_.compare_exchange_weak(raised, left == 0 ? 0 : left << step_bits | (raised & step_mask)))
+        break;
+    }
+  }
+
+  SEAWALL_COLD void learn_timeout(duration taken, duration limit) noexcept {
+    const bool in_a_run =
+        timeouts_in_a_row_.load() >= run_length || timeouts_in_a_row_.fetch_add(1) + 1 >= run_length;
+    // An outage says nothing more once the limit is at its top, and its samples would be slow to fade.
+    if (!in_a_run || limit < options_.max_limit) latency_.record(taken);
+    if (!in_a_run) return;
+    // Twice the call's own limit, so that calls that time out together double it once.
+    const std::uint64_t step = log_scale::step_of(2 * limit);
+    const std::uint64_t successes = latency_.samples_to_rise() << step_bits;
+    std::uint64_t raised = raised_.load();
+    while (!raised_.compare_exchange_weak(raised, successes | larger(step, raised & step_mask))) {
+    }
+  }
+
+  /// True for one caller after each change.
+  bool is_news(duration limit) noexcept {
+    return told_.load() != limit.count() && told_.exchange(limit.count()) != limit.count();
+  }
+
+  SEAWALL_NOINLINE void tell_if_changed(const environment& env) noexcept {
+    const duration limit = limit_at(current_step());
+    if (!is_news(limit)) return;
+    event told{
+        .kind = event_kind::timeout_changed, .attempt = 1, .duration = limit, .source = {.state = this}};
+    env.tell(told);
+  }
+
+  const adaptive_timeout_options options_;
+  const deadline_rule deadlines_;
+  /// After a run of timeouts: for how many more successes, and below that, the least step.
+  atomic<std::uint64_t> raised_{0};
+  atomic<int> timeouts_in_a_row_{0};
+  recent_latency latency_;
+  atomic<std::int64_t> told_;
+};
+
+}  // namespace detail
+
+/// Copies share the measurements, so give the same one to every pipeline that makes this kind of call.
+/// Thread-safe.
+class adaptive_timeout : public detail::policy_handle<detail::adaptive_timeout_rule> {
+ public:
+  explicit adaptive_timeout(const adaptive_timeout_options& options = {})
+      : policy_handle(detail::share<detail::adaptive_timeout_rule>(options)) {}
+
+  [[nodiscard]] adaptive_timeout_snapshot snapshot() const noexcept { return rule().snapshot(); }
+};
+
+}  // namespace seawall
