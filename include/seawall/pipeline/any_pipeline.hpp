@@ -2,6 +2,7 @@
 // A call allocates nothing more than on the pipeline itself. Copies share all state. Thread-safe.
 #pragma once
 
+#include <concepts>
 #include <memory>
 #include <string_view>
 #include <type_traits>
@@ -16,12 +17,20 @@ template <class F, class R>
 concept operation_returning =
     operation<F> && (std::is_same_v<result_of<F>, R> || detail::usable_as<result_of<F>, R>);
 
+template <policy... Code>
+class configured_pipeline;
+
 template <class R>
 class any_pipeline {
  public:
   template <policy... Policies>
   any_pipeline(pipeline<Policies...> policies)
       : erased_(std::make_shared<holder<pipeline<Policies...>>>(std::move(policies))) {}
+
+  /// It goes on following its registry.
+  template <policy... Code>
+  any_pipeline(configured_pipeline<Code...> policies)
+      : erased_(std::make_shared<holder<configured_pipeline<Code...>>>(std::move(policies))) {}
 
   /// See `pipeline::call`.
   template <operation_returning<R> F>
@@ -45,7 +54,7 @@ class any_pipeline {
     return run(callable, &options);
   }
 
-  [[nodiscard]] std::string_view name() const noexcept { return erased_->planned().shared->env->name; }
+  [[nodiscard]] std::string_view name() const noexcept { return erased_->name(); }
 
  private:
   friend detail::pipeline_access;
@@ -53,7 +62,8 @@ class any_pipeline {
   struct interface_base : detail::pinned {
     virtual ~interface_base() = default;
     virtual outcome<R> run(detail::operation_ref<R> callable, const call_options* options) const = 0;
-    [[nodiscard]] virtual detail::planned_pipeline planned() const noexcept = 0;
+    [[nodiscard]] virtual detail::planned_pipeline planned() const = 0;
+    [[nodiscard]] virtual std::string_view name() const noexcept = 0;
   };
 
   template <class Pipeline>
@@ -64,12 +74,19 @@ class any_pipeline {
       return detail::pipeline_access::run(policies, callable, options);
     }
 
-    [[nodiscard]] detail::planned_pipeline planned() const noexcept override {
+    [[nodiscard]] detail::planned_pipeline planned() const override {
       return detail::pipeline_access::planned<R>(policies);
     }
 
+    [[nodiscard]] std::string_view name() const noexcept override { return policies.name(); }
+
     Pipeline policies;
   };
+
+  template <std::same_as<R> Result>
+  [[nodiscard]] detail::planned_pipeline planned() const {
+    return erased_->planned();
+  }
 
   template <class F>
   outcome<R> run(F& callable, const call_options* options) const {
