@@ -83,6 +83,24 @@ TEST_P(adaptive_timeouts, hold_a_call_to_the_limit_that_it_started_with) {
   EXPECT_EQ(ending(try_call(timed, outlasts_a_change)), "ok");
 }
 
+TEST_P(adaptive_timeouts, take_new_options_and_keep_what_they_can) {
+  warm_up();
+  policy.reconfigure({.percentile = 0.95, .margin = 4});
+  expect_limit_near(400ms);
+
+  const auto outlasts_new_bounds = [&](context& /*ctx*/) {
+    for (int reload = 0; reload < 2; ++reload) policy.reconfigure({.percentile = 0.95, .max_limit = 50ms});
+    return succeeds().after(300ms);
+  };
+  EXPECT_EQ(ending(try_call(timed, outlasts_new_bounds)), "ok");
+  EXPECT_EQ(limit(), 50ms);
+
+  policy.reconfigure({.percentile = 0.5});
+  EXPECT_EQ(limit(), 10s);
+  repeat(20, timed, succeeds().after(30ms));
+  expect_limit_near(60ms);
+}
+
 TEST_P(adaptive_timeouts, learn_nothing_from_fast_failures_or_their_fallbacks) {
   warm_up();
   const duration before = limit();

@@ -47,7 +47,7 @@ class injecting : public behaviour {
 SEAWALL_BEHAVIOUR_SUITE(injected_faults, injecting);
 
 TEST_P(injected_faults, an_error_is_a_failed_attempt_in_which_the_operation_does_not_run) {
-  faults.configure({.error_rate = 1});
+  faults.reconfigure({.error_rate = 1});
   const outcome<reply> result = try_call(guarded(), succeeds());
   EXPECT_EQ(ending(result), default_error);
   EXPECT_EQ(result.attempts(), 2);
@@ -62,7 +62,7 @@ TEST_P(injected_faults, an_error_is_a_failed_attempt_in_which_the_operation_does
 
 #ifdef __cpp_exceptions
 TEST_P(injected_faults, an_error_of_your_own_is_classified) {
-  faults.configure({.error_rate = 1, .error = std::make_exception_ptr(std::runtime_error("denied"))});
+  faults.reconfigure({.error_rate = 1, .error = std::make_exception_ptr(std::runtime_error("denied"))});
   const auto permanent = [](const std::exception&) { return verdict::permanent(); };
   const outcome<reply> result =
       try_call(builder().classify_exception(permanent).with(faults).build(), succeeds());
@@ -72,7 +72,7 @@ TEST_P(injected_faults, an_error_of_your_own_is_classified) {
 #endif
 
 TEST_P(injected_faults, a_result_is_classified_and_the_next_attempt_may_be_real) {
-  faults.configure({.result_rate = 1});
+  faults.reconfigure({.result_rate = 1});
   EXPECT_EQ(ending(try_call(faulty, succeeds())), "injected");
 
   clock->call_after(1s, [&] { faults.disable(); });
@@ -82,18 +82,18 @@ TEST_P(injected_faults, a_result_is_classified_and_the_next_attempt_may_be_real)
 }
 
 TEST_P(injected_faults, latency_comes_before_the_operation_or_the_error) {
-  faults.configure({.latency_rate = 1, .latency = 300ms});
+  faults.reconfigure({.latency_rate = 1, .latency = 300ms});
   EXPECT_EQ(try_call(faulty, succeeds()).attempts(), 1);
   EXPECT_EQ(starts, times{300ms});
   EXPECT_EQ(events.at(0).duration, 300ms);
 
-  faults.configure({.error_rate = 1, .latency_rate = 1, .latency = 200ms});
+  faults.reconfigure({.error_rate = 1, .latency_rate = 1, .latency = 200ms});
   EXPECT_EQ(ending(try_call(faulty, succeeds())), default_error);
   EXPECT_EQ(now(), 500ms);
 }
 
 TEST_P(injected_faults, latency_ends_at_the_deadline_as_a_slow_attempt_would) {
-  faults.configure({.latency_rate = 1, .latency = std::chrono::hours::max()});
+  faults.reconfigure({.latency_rate = 1, .latency = std::chrono::hours::max()});
   const outcome<reply> result = try_call(guarded(), succeeds());
   EXPECT_EQ(ending(result), "timed_out");
   EXPECT_EQ(now(), 2s);
@@ -109,7 +109,7 @@ TEST_P(injected_faults, latency_ends_at_the_deadline_as_a_slow_attempt_would) {
 }
 
 TEST_P(injected_faults, latency_ends_at_a_cancellation) {
-  faults.configure({.error_rate = 1, .latency_rate = 1, .latency = 1h});
+  faults.reconfigure({.error_rate = 1, .latency_rate = 1, .latency = 1h});
   EXPECT_EQ(ending(try_call(guarded(), succeeds(), {.stop = cancelled_after(40ms)})), "cancelled");
   EXPECT_EQ(now(), 40ms);
   EXPECT_EQ(breaker.snapshot().calls, 0);
@@ -117,7 +117,7 @@ TEST_P(injected_faults, latency_ends_at_a_cancellation) {
 }
 
 TEST_P(injected_faults, latency_is_spread_over_its_range) {
-  faults.configure({.latency_rate = 1, .latency = 10ns, .max_latency = 13ns});
+  faults.reconfigure({.latency_rate = 1, .latency = 10ns, .max_latency = 13ns});
   repeat(100, faulty, succeeds());
   std::set<duration> waits;
   for (const event& told : events_of(event_kind::fault_injected)) waits.insert(told.duration);
@@ -125,7 +125,7 @@ TEST_P(injected_faults, latency_is_spread_over_its_range) {
 }
 
 TEST_P(injected_faults, come_at_their_rates_and_are_counted) {
-  faults.configure({.error_rate = 0.1, .result_rate = 0.3, .latency_rate = 0.5, .latency = 1ms});
+  faults.reconfigure({.error_rate = 0.1, .result_rate = 0.3, .latency_rate = 0.5, .latency = 1ms});
   const std::string letters = pattern(2000);
   const auto count = [&](char letter) { return std::count(letters.begin(), letters.end(), letter); };
   for (const auto& [letter, expected] :
@@ -142,11 +142,11 @@ TEST_P(injected_faults, come_at_their_rates_and_are_counted) {
 TEST_P(injected_faults, repeat_with_a_seed_and_pause_while_switched_off) {
   fault_options options{
       .error_rate = 0.3, .result_rate = 0.3, .latency_rate = 0.5, .latency = 1ms, .seed = 1};
-  faults.configure(options);
+  faults.reconfigure(options);
   const std::string whole = pattern(40);
 
   options.enabled = false;
-  faults.configure(options);
+  faults.reconfigure(options);
   EXPECT_EQ(pattern(5), "nnnnn");
   faults.enable();
   const std::string first = pattern(15);
@@ -157,7 +157,7 @@ TEST_P(injected_faults, repeat_with_a_seed_and_pause_while_switched_off) {
   EXPECT_EQ(first + pattern(25), whole);
 
   options.seed = 2;
-  faults.configure(options);
+  faults.reconfigure(options);
   faults.enable();
   EXPECT_NE(pattern(40), whole);
 }

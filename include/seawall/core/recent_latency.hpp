@@ -28,10 +28,15 @@ class recent_latency {
   }
 
   /// `percentile` is one that `checked` allows.
-  explicit recent_latency(double percentile) noexcept
-      : tail_(static_cast<std::uint64_t>(saturate((1 - percentile) * million).count())),
-        enough_(larger<std::uint64_t>((million + tail_ - 1) / tail_, 20)),
-        half_life_(std::bit_ceil(10 * enough_)) {}
+  explicit recent_latency(double percentile) noexcept : tail_(tail_of(percentile)) {}
+
+  /// If `percentile` is another than before, starts afresh with it. One thread at a time.
+  SEAWALL_COLD void follow(double percentile) noexcept {
+    if (tail_.exchange(tail_of(percentile), relaxed) == tail_of(percentile)) return;
+    for (atomic<std::uint32_t>& weight : weights_) weight.store(0, relaxed);
+    samples_.store(0, relaxed);
+    estimate_.store(-1, relaxed);
+  }
 
   SEAWALL_INLINE void record(duration latency) noexcept {
     const std::size_t bucket = log_scale::step_of(latency);
@@ -40,7 +45,7 @@ class recent_latency {
     }
     weights_[bucket].fetch_add(fresh_weight, relaxed);
     const std::uint64_t samples = samples_.fetch_add(1, relaxed) + 1;
-    if (samples % refresh_every == 0 || samples == enough_) [[unlikely]] {
+    if (samples % refresh_every == 0 || !estimate()) [[unlikely]] {
       refresh(samples);
     }
   }
@@ -53,14 +58,17 @@ class recent_latency {
   }
 
   /// So many that one lies above the percentile, and 20 at least.
-  [[nodiscard]] std::uint64_t enough() const noexcept { return enough_; }
+  [[nodiscard]] std::uint64_t enough() const noexcept {
+    const std::uint64_t tail = tail_.load(relaxed);
+    return larger<std::uint64_t>((million + tail - 1) / tail, 20);
+  }
 
   /// From 10 to 20 times `enough()`.
-  [[nodiscard]] std::uint64_t half_life() const noexcept { return half_life_; }
+  [[nodiscard]] std::uint64_t half_life() const noexcept { return std::bit_ceil(10 * enough()); }
 
   /// After this many slow samples in a row, the estimate has risen to them.
   [[nodiscard]] std::uint64_t samples_to_rise() const noexcept {
-    return 2 * half_life_ * tail_ / million + 2 * refresh_every;
+    return 2 * half_life() * tail_.load(relaxed) / million + 2 * refresh_every;
   }
 
  private:
@@ -70,17 +78,22 @@ class recent_latency {
   // Large enough that a lone sample in the tail is halved, and not rounded away.
   static constexpr std::uint32_t fresh_weight = 256;
 
+  static std::uint64_t tail_of(double percentile) noexcept {
+    return static_cast<std::uint64_t>(saturate((1 - percentile) * million).count());
+  }
+
   /// The sum of all weights follows from the number of samples, so only the tail has to be read.
-  [[nodiscard]] std::uint64_t total_weight(std::uint64_t samples) const noexcept {
-    const std::uint64_t period = half_life_ * fresh_weight;
-    const std::uint64_t faded = period - (period >> smaller<std::uint64_t>(samples / half_life_, 63));
-    return faded + samples % half_life_ * fresh_weight;
+  static std::uint64_t total_weight(std::uint64_t samples, std::uint64_t halving) noexcept {
+    const std::uint64_t period = halving * fresh_weight;
+    const std::uint64_t faded = period - (period >> smaller<std::uint64_t>(samples / halving, 63));
+    return faded + samples % halving * fresh_weight;
   }
 
   SEAWALL_NOINLINE void refresh(std::uint64_t samples) noexcept {
-    if (samples < enough_) return;
-    if (samples % half_life_ == 0) fade();
-    const std::uint64_t allowed_above = total_weight(samples) * tail_ / million;
+    if (samples < enough()) return;
+    const std::uint64_t halving = half_life();
+    if (samples % halving == 0) fade();
+    const std::uint64_t allowed_above = total_weight(samples, halving) * tail_.load(relaxed) / million;
     std::uint64_t seen = 0;
     std::size_t found = 0;
     for (std::size_t bucket = highest_.load(relaxed) + 1; bucket-- != 0 && seen <= allowed_above;) {
@@ -101,9 +114,7 @@ class recent_latency {
   }
 
   // Every value here stands alone and guards no other memory, so all operations are relaxed.
-  const std::uint64_t tail_;  // the share above the percentile, in millionths
-  const std::uint64_t enough_;
-  const std::uint64_t half_life_;
+  atomic<std::uint64_t> tail_;  // the share above the percentile, in millionths
   atomic<std::int64_t> estimate_{-1};
   atomic<std::size_t> highest_{0};
   alignas(cache_line) atomic<std::uint64_t> samples_{0};

@@ -72,11 +72,26 @@ struct fault {
 class fault_source : public idle_when_healthy {
  public:
   fault_source(const fault_options& options, bool has_result) : has_result_(has_result) {
-    configure(options);
+    reconfigure(options);
   }
 
-  SEAWALL_COLD void configure(fault_options options) {
+  SEAWALL_COLD static void check(const fault_options& options) {
+    check_between("faults.error_rate", options.error_rate, 0.0, 1.0);
+    check_between("faults.result_rate", options.result_rate, 0.0, 1.0);
+    check_between("faults.error_rate + result_rate", options.error_rate + options.result_rate, 0.0, 1.0);
+    check_between("faults.latency_rate", options.latency_rate, 0.0, 1.0);
+    check_at_least<duration>("faults.latency", options.latency, duration(options.latency_rate > 0 ? 1 : 0));
+    if (options.max_latency) {
+      check_at_least<duration>("faults.max_latency", *options.max_latency, options.latency);
+    }
+  }
+
+  SEAWALL_COLD void reconfigure(fault_options options) {
     check(options);
+    if (options.result_rate > 0 && !has_result_) {
+      bad_option("faults.result_rate", to_text(options.result_rate).data(),
+                 "0, as the injector has no result");
+    }
     if (!options.error) options.error = std::make_exception_ptr(injected_error());
     // The old error is the user's, so it is destroyed after the lock has gone.
     const std::lock_guard lock(mutex_);
@@ -132,20 +147,6 @@ class fault_source : public idle_when_healthy {
     return static_cast<double>(random.next() >> 11U) * 0x1p-53;
   }
 
-  void check(const fault_options& options) const {
-    check_between("faults.error_rate", options.error_rate, 0.0, 1.0);
-    check_between("faults.result_rate", options.result_rate, 0.0, 1.0);
-    check_between("faults.error_rate + result_rate", options.error_rate + options.result_rate, 0.0, 1.0);
-    if (options.result_rate > 0 && !has_result_) {
-      bad_option("faults.result_rate", to_text(options.result_rate).data(),
-                 "0, as the injector has no result");
-    }
-    check_between("faults.latency_rate", options.latency_rate, 0.0, 1.0);
-    check_at_least<duration>("faults.latency", options.latency, duration(options.latency_rate > 0 ? 1 : 0));
-    if (options.max_latency)
-      check_at_least<duration>("faults.max_latency", *options.max_latency, options.latency);
-  }
-
   const bool has_result_;
   atomic<bool> enabled_{false};
   mutable std::mutex mutex_;
@@ -190,7 +191,7 @@ class fault_injector : public detail::policy_handle<detail::fault_rule<Result>> 
   void disable() const noexcept { this->rule().enable(false); }
 
   /// Replaces all options, `enabled` too, and starts a seed's sequence afresh. Bad ones change nothing.
-  void configure(const fault_options& options) const { this->rule().configure(options); }
+  void reconfigure(const fault_options& options) const { this->rule().reconfigure(options); }
 
   [[nodiscard]] fault_injector_snapshot snapshot() const noexcept { return this->rule().snapshot(); }
 };

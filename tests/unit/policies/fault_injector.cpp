@@ -30,7 +30,8 @@ TEST_F(fault_injectors, can_be_configured_while_calls_run) {
   const fault_injector errors({.error_rate = 1});
   const auto policies = builder().with(errors).build();
   const std::jthread operator_thread = in_thread([&] {
-    for (int round = 0; round < 500; ++round) errors.configure({.error_rate = 1.0 * (round % 2), .seed = 1});
+    for (int round = 0; round < 500; ++round)
+      errors.reconfigure({.error_rate = 1.0 * (round % 2), .seed = 1});
   });
   int failed = 0;
   for (int call = 0; call < 500; ++call) failed += policies.try_call([] {}).ok() ? 0 : 1;
@@ -40,7 +41,7 @@ TEST_F(fault_injectors, can_be_configured_while_calls_run) {
 TEST_F(fault_injectors, refuse_bad_options_and_keep_the_old_ones) {
   const fault_injector faults({.enabled = false});
   const auto refused = [&](const fault_options& options, const std::string& message) {
-    expect_raises([&] { faults.configure(options); }, "seawall: faults." + message);
+    expect_raises([&] { faults.reconfigure(options); }, "seawall: faults." + message);
   };
   refused({.error_rate = std::numeric_limits<double>::quiet_NaN()}, "error_rate is nan; allowed: 0 to 1");
   refused({.result_rate = -1}, "result_rate is -1; allowed: 0 to 1");
