@@ -65,29 +65,41 @@ std::string describe(Enum value) {
   return std::string(to_string(value));
 }
 
+/// What a line calls the event's `duration`. Empty if there is none to give.
+inline std::string_view name_of_duration(const event& told) noexcept {
+  if (told.kind == event_kind::retry_scheduled) return "wait";
+  if (told.kind == event_kind::hedge_started || told.kind == event_kind::hedge_refused) return "after";
+  if (told.duration == duration::zero()) return {};
+  if (told.kind == event_kind::timed_out) return "limit";
+  if (told.kind == event_kind::fault_injected) return "latency";
+  return told.kind == event_kind::queued ? "wait" : "retry_after";
+}
+
 inline std::string describe(const event& told) {
   std::string line = fmt::format("pipeline={} event={}", quoted_text(told.pipeline), to_string(told.kind));
   const auto add = [&](std::string_view key, const auto& value) {
     line += fmt::format(" {}={}", key, describe(value));
   };
+  if (!told.key.empty()) line += " key=" + quoted_text(told.key);
+  if (told.endpoint) line += fmt::format(" endpoint={}", *told.endpoint);
+
+  // These three are about a policy, and not about the call that happened to move it.
   if (told.kind == event_kind::circuit_changed) {
     add("from", told.transition.from);
     add("to", told.transition.to);
     return line;
   }
   if (told.kind == event_kind::limit_changed) return line + fmt::format(" limit={}", told.limit);
+  if (told.kind == event_kind::timeout_changed) return line + " limit=" + describe(told.duration);
+
+  if (told.priority != priority::normal) add("priority", told.priority);
   if (told.attempt != 0) line += fmt::format(" attempt={}", told.attempt);
   if (told.code) {
     add("code", *told.code);
   } else if (told.verdict != verdict_kind::success) {
     add("verdict", told.verdict);
   }
-  const bool waits = told.kind == event_kind::queued && told.duration != duration::zero();
-  if (waits || told.kind == event_kind::retry_scheduled) {
-    add("wait", told.duration);
-  } else if (told.duration != duration::zero()) {
-    add(told.kind == event_kind::timed_out ? "limit" : "retry_after", told.duration);
-  }
+  if (const std::string_view name = name_of_duration(told); !name.empty()) add(name, told.duration);
   if (told.why_stopped != stop_reason::none) add("why_stopped", told.why_stopped);
   if (told.exception) add("error", told.exception);
   return line;
@@ -115,14 +127,16 @@ struct text_formatter : fmt::formatter<fmt::string_view> {
 
 }  // namespace detail
 
-/// A listener that hands a line, without its newline, to a sink. It leaves out calls that simply succeed.
+/// A listener that hands a line, without its newline, to a sink. It leaves out what a healthy call does.
 template <std::invocable<std::string_view> Sink>
 class log_listener {
  public:
   explicit log_listener(Sink sink) : sink_(std::move(sink)) {}
 
   void operator()(const event& told) {
-    if (told.kind != event_kind::call_succeeded) sink_(std::string_view(detail::describe(told)));
+    const bool routine = told.kind == event_kind::call_succeeded || told.kind == event_kind::cache_hit ||
+                         told.kind == event_kind::cache_miss;
+    if (!routine) sink_(std::string_view(detail::describe(told)));
   }
 
  private:
@@ -160,6 +174,7 @@ template <> struct fmt::formatter<seawall::circuit_transition> : seawall::detail
 template <> struct fmt::formatter<seawall::errc> : seawall::detail::text_formatter<seawall::errc> {};
 template <> struct fmt::formatter<seawall::event> : seawall::detail::text_formatter<seawall::event> {};
 template <> struct fmt::formatter<seawall::event_kind> : seawall::detail::text_formatter<seawall::event_kind> {};
+template <> struct fmt::formatter<seawall::priority> : seawall::detail::text_formatter<seawall::priority> {};
 template <> struct fmt::formatter<seawall::rejection> : seawall::detail::text_formatter<seawall::rejection> {};
 template <> struct fmt::formatter<seawall::stop_reason> : seawall::detail::text_formatter<seawall::stop_reason> {};
 template <> struct fmt::formatter<seawall::verdict> : seawall::detail::text_formatter<seawall::verdict> {};

@@ -104,8 +104,8 @@ struct event {
   circuit_transition transition{};
   int limit = 0;  ///< the new one
   seawall::priority priority = seawall::priority::normal;
-  std::string_view key{};       ///< the call's; valid until the listener returns
-  std::string_view endpoint{};  ///< the one that a failover has chosen; valid until the listener returns
+  std::string_view key{};                 ///< the call's; valid until the listener returns
+  std::optional<std::size_t> endpoint{};  ///< the one that a failover has chosen
   detail::event_source source{};
 };
 

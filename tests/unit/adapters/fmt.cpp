@@ -34,6 +34,37 @@ TEST_F(formatting, gives_a_changed_limit) {
             R"(pipeline="test" event=limit_changed limit=30)");
 }
 
+TEST_F(formatting, names_each_kinds_duration) {
+  const auto tail = [](event_kind kind, duration length) {
+    const std::string line = fmt::format("{}", event{.kind = kind, .attempt = 1, .duration = length});
+    return line.substr(line.find("event=") + 6);
+  };
+  EXPECT_EQ(tail(event_kind::timeout_changed, 80ms), "timeout_changed limit=80ms");
+  EXPECT_EQ(tail(event_kind::fault_injected, 2s), "fault_injected attempt=1 latency=2s");
+  EXPECT_EQ(tail(event_kind::fault_injected, 0s), "fault_injected attempt=1");
+  EXPECT_EQ(tail(event_kind::hedge_started, 0s), "hedge_started attempt=1 after=0ms");
+  EXPECT_EQ(tail(event_kind::hedge_refused, 5ms), "hedge_refused attempt=1 after=5ms");
+}
+
+TEST_F(formatting, gives_a_calls_key_endpoint_and_unusual_priority) {
+  event told{.kind = event_kind::failed_over, .priority = priority::low, .key = "a\nb", .endpoint = 0};
+  EXPECT_EQ(fmt::format("{}", told), R"(pipeline="" event=failed_over key="a\nb" endpoint=0 priority=low)");
+  told.kind = event_kind::circuit_changed;
+  told.transition.to = circuit_state::open;
+  EXPECT_EQ(fmt::format("{}", told),
+            R"(pipeline="" event=circuit_changed key="a\nb" endpoint=0 from=closed to=open)");
+  EXPECT_EQ(fmt::format("{}", priority::high), "high");
+}
+
+TEST_F(formatting, the_listener_leaves_out_a_caches_routine_events) {
+  std::string log;
+  auto listener = log_to([&](std::string_view line) { log.append(line); });
+  for (const event_kind kind : {event_kind::cache_hit, event_kind::cache_miss, event_kind::stale_served}) {
+    listener({.kind = kind});
+  }
+  EXPECT_EQ(log, R"(pipeline="" event=stale_served)");
+}
+
 TEST_F(formatting, takes_a_strings_width_and_alignment) {
   EXPECT_EQ(fmt::format("[{:>6}]", circuit_state::open), "[  open]");
 }
