@@ -88,3 +88,14 @@ extern event_loop loop;
 extern http_client http;
 extern quote_cache cache;
 extern const seawall::pipeline<seawall::retry, seawall::timeout> quotes;
+
+// Its folder is on the include path where gRPC is installed.
+#if __has_include("quotes.grpc.pb.h")
+#include <grpcpp/grpcpp.h>
+
+#include "quotes.grpc.pb.h"
+
+extern const std::shared_ptr<grpc::Channel> channel;
+extern const std::shared_ptr<market::Quotes::Stub> stub;
+extern const market::QuoteRequest request;
+#endif

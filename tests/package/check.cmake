@@ -80,6 +80,12 @@ function(check_installed_boost_asio)
                  -DASIO_NAMESPACE=boost::asio "-DALLOW=Boost|boost_headers" -DBoost_DIR=${Boost_DIR})
 endfunction()
 
+function(check_installed_service)
+  build_consumer(-DCMAKE_PREFIX_PATH=${prefix} "-DREQUEST=COMPONENTS curl grpc json prometheus" -DSERVICE=ON
+                 -DALLOW=.*)
+  expect_output("curl: ignored, gRPC: transient" build/consumer)
+endfunction()
+
 function(check_installed_refusals)
   expect_refusal("COMPONENTS fmt" "component 'fmt' needs fmt 9, which was not found")
   expect_refusal("COMPONENTS nonesuch" "no component 'nonesuch'")
@@ -121,6 +127,11 @@ function(check_subdirectory)
   if(EXISTS ${work}/prefix)
     message(FATAL_ERROR "Installing a project that only uses Seawall installed Seawall too")
   endif()
+endfunction()
+
+# Only configured, which fails if an adapter cannot see the library that the user found after adding Seawall.
+function(check_subdirectory_service)
+  run(${configure} -S ${here}/consumer -DSUBDIRECTORY=${SOURCE} -DSERVICE=ON -DALLOW=.*)
 endfunction()
 
 function(check_include_path)

@@ -1,0 +1,94 @@
+// One unary RPC, for blocking and callback stubs alike.
+#pragma once
+
+#include <grpcpp/client_context.h>
+#include <grpcpp/support/status.h>
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "seawall/adapters/grpc/status.hpp"
+#include "seawall/core/context.hpp"
+#include "seawall/core/timer_queue.hpp"
+#include "seawall/detail/check.hpp"
+#include "seawall/detail/header_text.hpp"
+
+namespace seawall {
+
+struct grpc_options {
+  /// Gets each attempt's new context before its RPC: for metadata, credentials or `set_wait_for_ready`. A
+  /// deadline set here can only shorten the attempt's.
+  std::function<void(grpc::ClientContext&)> configure{};
+
+  /// Gets the context after the RPC, to read the server's metadata.
+  std::function<void(const grpc::ClientContext&, const grpc::Status&)> inspect{};
+};
+
+namespace detail {
+
+/// What a call's attempts share, and only read.
+template <class Stub, class Request>
+struct grpc_target {
+  grpc_target(std::shared_ptr<Stub> to, Request message, grpc_options given)
+      : stub(std::move(to)), request(std::move(message)), options(std::move(given)) {
+    check_not_null("the stub", stub != nullptr);
+  }
+
+  const std::shared_ptr<Stub> stub;
+  const Request request;
+  const grpc_options options;
+};
+
+/// Using a `ClientContext` twice aborts the process, and hedged attempts overlap, so each has its own.
+template <class Reply>
+struct grpc_attempt {
+  /// If this is false, the RPC must not be made, and `reply` says why.
+  [[nodiscard]] bool prepare(const context& ctx, const grpc_options& options) {
+    // gRPC would abort on a value that is not printable.
+    if (const char* problem = idempotency_key_problem(ctx.idempotency_key())) {
+      reply.status = grpc::Status(grpc::INVALID_ARGUMENT, problem);
+      reply.verdict = verdict::ignored();
+      return false;
+    }
+    if (options.configure) options.configure(rpc);
+    if (!ctx.idempotency_key().empty())
+      rpc.AddMetadata("idempotency-key", std::string(ctx.idempotency_key()));
+    if (ctx.deadline() != never) {
+      using wall_clock = std::chrono::system_clock;
+      const auto left = std::chrono::ceil<wall_clock::duration>(ctx.remaining());
+      rpc.set_deadline(smaller(rpc.deadline(), wall_clock::now() + left));
+    }
+    return true;
+  }
+
+  grpc_reply<Reply> finish(const context& ctx, const grpc_options& options, grpc::Status status) {
+    // At the deadline, our cancellation races with gRPC's own timer.
+    if (status.error_code() == grpc::CANCELLED && ctx.remaining() == duration::zero()) {
+      status = grpc::Status(grpc::DEADLINE_EXCEEDED, "seawall: the deadline passed");
+    }
+    if (!status.ok()) reply.message = Reply();
+    reply.verdict = grpc_verdict(status, rpc);
+    reply.status = std::move(status);
+    if (options.inspect) options.inspect(rpc, reply.status);
+    return std::move(reply);
+  }
+
+  grpc::ClientContext rpc;
+  grpc_reply<Reply> reply;
+};
+
+/// Lets go of something on a timer thread. The last channel to be destroyed joins gRPC's callback threads,
+/// which one of those cannot do, and a hedged attempt may well be the last to hold its channel.
+struct deferred_release final : errand {
+  explicit deferred_release(std::shared_ptr<const void> what) noexcept : held(std::move(what)) {}
+
+  void fire() noexcept override { held.reset(); }
+
+  std::shared_ptr<const void> held;
+};
+
+}  // namespace detail
+}  // namespace seawall

@@ -1,0 +1,199 @@
+// Every test runs with a blocking stub and with a callback stub.
+
+#include "fixture.hpp"
+
+namespace seawall::test {
+namespace {
+
+INSTANTIATE_TEST_SUITE_P(stubs, rpc, ::testing::Values(stub_kind::blocking, stub_kind::callback),
+                         [](const auto& test) {
+                           return test.param == stub_kind::blocking ? "blocking" : "callback";
+                         });
+
+TEST_P(rpc, retries_with_a_fresh_context_and_the_same_request) {
+  service.script = {ending(grpc::UNAVAILABLE), ending(grpc::UNAVAILABLE), ending(grpc::OK)};
+  const quote_outcome result = get(thrice);
+  ASSERT_TRUE(result.ok());
+  EXPECT_EQ(result.attempts(), 3);
+  EXPECT_EQ(result.value().message.symbol(), "ACME");
+  EXPECT_EQ(result.value().message.price(), 3);
+}
+
+TEST_P(rpc, judges_each_status_code) {
+  const verdict transient = verdict::transient();
+  const verdict permanent = verdict::permanent();
+  const verdict ignored = verdict::ignored();
+  const std::vector<std::pair<grpc::StatusCode, verdict>> table{{grpc::OK, verdict::success()},
+                                                                {grpc::CANCELLED, transient},
+                                                                {grpc::UNKNOWN, permanent},
+                                                                {grpc::INVALID_ARGUMENT, ignored},
+                                                                {grpc::DEADLINE_EXCEEDED, transient},
+                                                                {grpc::NOT_FOUND, ignored},
+                                                                {grpc::ALREADY_EXISTS, ignored},
+                                                                {grpc::PERMISSION_DENIED, ignored},
+                                                                {grpc::RESOURCE_EXHAUSTED, transient},
+                                                                {grpc::FAILED_PRECONDITION, ignored},
+                                                                {grpc::ABORTED, ignored},
+                                                                {grpc::OUT_OF_RANGE, ignored},
+                                                                {grpc::UNIMPLEMENTED, permanent},
+                                                                {grpc::INTERNAL, permanent},
+                                                                {grpc::UNAVAILABLE, transient},
+                                                                {grpc::DATA_LOSS, permanent},
+                                                                {grpc::UNAUTHENTICATED, ignored}};
+  for (const auto& row : table) service.script.push_back(ending(row.first));
+  for (const auto& [code, expected] : table) {
+    const quote_outcome result = get(once);
+    EXPECT_EQ(result.value().status.error_code(), code);
+    EXPECT_EQ(result.verdict(), expected) << code;
+    EXPECT_EQ(result.value().message.symbol(), code == grpc::OK ? "ACME" : "");
+  }
+}
+
+TEST_P(rpc, obeys_pushback) {
+  const std::vector<std::pair<const char*, verdict>> table{{"0", verdict::transient()},
+                                                           {"1500", verdict::transient(1500ms)},
+                                                           {"2147483647", verdict::transient(2147483647ms)},
+                                                           {"2147483648", verdict::permanent()},
+                                                           {"-1", verdict::permanent()},
+                                                           {"soon", verdict::permanent()},
+                                                           {"", verdict::permanent()}};
+  for (const auto& row : table) service.script.push_back(ending(grpc::RESOURCE_EXHAUSTED, row.first));
+  service.script.push_back(ending(grpc::NOT_FOUND, "5"));
+  for (const auto& [text, expected] : table) EXPECT_EQ(get(once).verdict(), expected) << text;
+  EXPECT_EQ(get(once).verdict(), verdict::ignored());
+}
+
+TEST_P(rpc, does_not_take_a_refused_connection_for_not_sent) {
+  server.stop();
+  const quote_outcome result = get(thrice, {.idempotent = false});
+  EXPECT_EQ(result.value().status.error_code(), grpc::UNAVAILABLE);
+  EXPECT_EQ(result.why_stopped(), stop_reason::not_idempotent);
+  EXPECT_TRUE(result.maybe_applied());
+}
+
+TEST_P(rpc, gives_the_server_the_soonest_deadline) {
+  using wall_clock = std::chrono::system_clock;
+  std::atomic<wall_clock::time_point> seen{};
+  service.script = {[&](grpc::ServerContext& served) {
+    seen = served.deadline();
+    return grpc::Status::OK;
+  }};
+  const auto hours_given = [&](const quote_pipeline& policies, duration own) {
+    const auto set = [&](grpc::ClientContext& made) { made.set_deadline(wall_clock::now() + own); };
+    EXPECT_TRUE(get(policies, {}, {.configure = set}).ok());
+    return std::chrono::round<std::chrono::hours>(seen.load() - wall_clock::now());
+  };
+  const quote_pipeline patient = retrying(builder(), {}, 5h);
+  EXPECT_EQ(hours_given(patient, 9h), 5h);
+  EXPECT_EQ(hours_given(patient, 2h), 2h);
+  EXPECT_TRUE(get(retrying(builder(), {}, duration::max())).ok());
+  EXPECT_EQ(seen.load(), wall_clock::time_point::max());
+}
+
+TEST_P(rpc, stops_an_attempt_at_its_deadline) {
+  service.script = {hanging()};
+  const std::jthread deadline = on_request([&] { clock->advance(1h); });
+  const quote_outcome result = get(once, {.idempotent = false});  // so that the late status is kept
+  EXPECT_EQ(result.value().status.error_code(), grpc::DEADLINE_EXCEEDED);
+  abandoned.await();
+}
+
+TEST_P(rpc, cancels_an_attempt_and_starts_no_other) {
+  service.script = {hanging()};
+  std::stop_source stop = new_stop_source();
+  const std::jthread canceller = on_request([&] { stop.request_stop(); });
+  const quote_outcome result = get(thrice, {.stop = stop.get_token()});
+  EXPECT_EQ(result.rejection(), rejection{errc::cancelled});
+  EXPECT_EQ(result.attempts(), 1);
+  abandoned.await();
+}
+
+TEST_P(rpc, remembers_a_cancellation_from_before_the_rpc) {
+  service.script = {hanging()};
+  std::stop_source stop = new_stop_source();
+  const grpc_options hooks{.configure = [&](grpc::ClientContext&) { stop.request_stop(); }};
+  EXPECT_EQ(get(thrice, {.stop = stop.get_token()}, hooks).rejection(), rejection{errc::cancelled});
+}
+
+TEST_P(rpc, sends_the_key_and_the_users_metadata_with_every_attempt) {
+  service.script = {[](grpc::ServerContext& served) {
+    for (const char* name : {"idempotency-key", "tenant"}) {
+      const auto [first, last] = served.client_metadata().equal_range(name);
+      for (auto it = first; it != last; ++it)
+        served.AddTrailingMetadata("echo", {it->second.data(), it->second.size()});
+    }
+    return grpc::Status(grpc::UNAVAILABLE, "");
+  }};
+  std::string echoes;
+  const grpc_options hooks{.configure = [](grpc::ClientContext& made) { made.AddMetadata("tenant", "t"); },
+                           .inspect =
+                               [&](const grpc::ClientContext& used, const grpc::Status&) {
+                                 for (const auto& [name, value] : used.GetServerTrailingMetadata()) {
+                                   if (name == "echo") echoes.append(value.data(), value.size()) += ' ';
+                                 }
+                               }};
+  EXPECT_EQ(get(thrice, {.idempotent = false, .idempotency_key = "k1"}, hooks).attempts(), 3);
+  EXPECT_EQ(get(once, {}, hooks).attempts(), 1);
+  EXPECT_EQ(echoes, "k1 t k1 t k1 t t ");
+}
+
+TEST_P(rpc, refuses_a_key_that_would_abort_the_process) {
+  const quote_outcome result = get(thrice, {.idempotency_key = "a\r\nb"});
+  EXPECT_EQ(result.verdict(), verdict::ignored());
+  EXPECT_THAT(result.value().status.error_message(), ::testing::HasSubstr("not printable ASCII"));
+  EXPECT_EQ(service.received.count(), 0);
+}
+
+TEST_P(rpc, passes_on_what_the_users_functions_throw) {
+  service.script = {ending(grpc::OK)};
+  const auto throwing = [](const auto&...) { throw std::runtime_error("no token"); };
+  expect_raises<std::runtime_error>([&] { (void)get(once, {}, {.configure = throwing}).value(); },
+                                    "no token");
+  expect_raises<std::runtime_error>([&] { (void)get(once, {}, {.inspect = throwing}).value(); }, "no token");
+  EXPECT_EQ(service.received.count(), 1);
+}
+
+TEST_P(rpc, refuses_bad_arguments) {
+  stub = nullptr;
+  expect_raises([&] { (void)get(once); }, "seawall: the stub is null; allowed: not null");
+  expect_raises([] { (void)grpc_channel_arguments(99ms); },
+                "seawall: grpc.max_reconnect_wait is 99ms; allowed: 100ms to 3600s");
+}
+
+TEST_P(rpc, keeps_grpcs_own_retries_from_multiplying_ours) {
+  service.script = {ending(grpc::UNAVAILABLE)};
+  const auto requests_with = [&](grpc::ChannelArguments arguments) {
+    arguments.SetServiceConfigJSON(R"({"methodConfig": [{"name": [{}], "retryPolicy": {
+        "maxAttempts": 2, "initialBackoff": "0.001s", "maxBackoff": "0.001s", "backoffMultiplier": 1,
+        "retryableStatusCodes": ["UNAVAILABLE"]}}]})");
+    stub = server.connect(arguments);
+    const int before = service.received.count();
+    EXPECT_EQ(get(thrice).attempts(), 3);
+    return service.received.count() - before;
+  };
+  EXPECT_EQ(requests_with({}), 6);
+  EXPECT_EQ(requests_with(grpc_channel_arguments()), 3);
+}
+
+// gRPC uses freed memory if its last channel is destroyed on one of its callback threads.
+TEST_P(rpc, may_be_the_last_to_hold_its_stub) {
+  std::promise<std::thread::id> destroyed_on;
+  std::future<std::thread::id> destroyer = destroyed_on.get_future();
+  stub = {stub.get(), [real = stub, told = std::move(destroyed_on)](Quotes::Stub*) mutable {
+            real = nullptr;
+            told.set_value(std::this_thread::get_id());
+          }};
+  service.script = {[&](grpc::ServerContext&) {
+    stub = nullptr;
+    return grpc::Status::OK;
+  }};
+  std::thread::id finished_on;
+  const auto note = [&](const grpc::ClientContext&, const grpc::Status&) {
+    finished_on = std::this_thread::get_id();
+  };
+  EXPECT_TRUE(get(once, {}, {.inspect = note}).ok());
+  EXPECT_EQ(destroyer.get() == finished_on, GetParam() == stub_kind::blocking);
+}
+
+}  // namespace
+}  // namespace seawall::test
