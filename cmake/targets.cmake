@@ -9,7 +9,8 @@ target_compile_features(seawall INTERFACE cxx_std_20)
 target_link_libraries(seawall INTERFACE Threads::Threads)
 set(seawall_targets seawall)
 
-# An adapter only names its library's target. Nothing is looked for until a user links the adapter.
+# An adapter only names its library's target. Nothing is looked for until a user links the adapter. CMake
+# resolves that name in this folder, so a project that adds this one must find the library first, or as GLOBAL.
 function(seawall_add_adapter name)
   add_library(seawall_${name} INTERFACE)
   add_library(seawall::${name} ALIAS seawall_${name})

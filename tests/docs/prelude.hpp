@@ -33,7 +33,7 @@ struct response {
   int status = 0;  ///< zero if there was no connection
   std::chrono::seconds retry_after{};
   std::string body;
-  std::map<std::string, std::string> headers;
+  std::map<std::string, std::string> headers{};
 };
 
 /// Returns its failures.

@@ -129,7 +129,7 @@ function(check_subdirectory)
   endif()
 endfunction()
 
-# Only configured, which fails if an adapter cannot see the library that the user found after adding Seawall.
+# Only configured, which fails if an adapter cannot see the library that the user has found.
 function(check_subdirectory_service)
   run(${configure} -S ${here}/consumer -DSUBDIRECTORY=${SOURCE} -DSERVICE=ON -DALLOW=.*)
 endfunction()
