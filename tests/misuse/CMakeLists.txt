@@ -12,3 +12,6 @@ seawall_expect_error("the classifier cannot take this call's result" CLASSIFIER_
 seawall_expect_error("the operation's result must be movable" IMMOVABLE_RESULT IMMOVABLE_RESULT_CALLED)
 seawall_expect_error("a thread pool runs a copy of the operation" MOVE_ONLY_OPERATION)
 seawall_expect_error("submit needs a thread pool in the pipeline" SUBMIT_WITHOUT_POOL)
+seawall_expect_error("add a thread_pool after the hedge" HEDGE_WITHOUT_POOL HEDGE_INSIDE_POOL)
+seawall_expect_error("is not the T of the pipeline's cache" CACHED_TYPE)
+seawall_expect_error("the injected result cannot stand in" INJECTED_RESULT)

@@ -27,6 +27,8 @@ void fallbacks() {
   stack().fallback([](int) { return false; }).build().call([] { return true; });
 #elif defined(FALLBACK_DANGLES)
   stack().fallback(number).build().call([]() -> const int& { throw 0; });
+#elif defined(INJECTED_RESULT)
+  stack().with(seawall::fault_injector({}, std::string("text"))).build().call(number);
 #elif defined(FALLBACK_ERASED)
   const seawall::any_pipeline<std::string> erased = stack().fallback(number).build();
 #else
@@ -62,8 +64,20 @@ void pools() {
   stack().thread_pool().build().call([held = std::make_unique<int>()] { return *held; });
 #elif defined(SUBMIT_WITHOUT_POOL)
   stack().build().submit(number);
+#elif defined(HEDGE_WITHOUT_POOL)
+  stack().hedge().build().call(number);
+#elif defined(HEDGE_INSIDE_POOL)
+  stack().thread_pool().hedge().build().call(number);
 #else
-  stack().thread_pool().build().submit(number);
+  stack().hedge().thread_pool().build().submit(number);
+#endif
+}
+
+void caches() {
+#if defined(CACHED_TYPE)
+  stack().cache<long>().build().call(number);
+#else
+  stack().cache<int>().build().call(number);
 #endif
 }
 

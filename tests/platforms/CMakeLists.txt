@@ -4,6 +4,7 @@ project(seawall_platforms LANGUAGES CXX)
 
 cmake_path(SET root NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
 add_subdirectory(${root} seawall)
+set(SEAWALL_CORE_TESTS_ONLY ON)
 include(${root}/cmake/development.cmake)
 enable_testing()
 
@@ -11,7 +12,6 @@ set(FETCHCONTENT_SOURCE_DIR_GTEST /usr/src/googletest CACHE PATH "GoogleTest's s
 FetchContent_MakeAvailable(GTest)
 
 set(SEAWALL_RUNTIME_TESTS_ONLY ON)
-set(SEAWALL_CORE_TESTS_ONLY ON)
 add_subdirectory(${root}/tests tests)
 
 # Every core header must bear the macros of <windows.h>, and must link when two sources include it.

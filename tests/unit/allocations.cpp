@@ -102,9 +102,22 @@ TEST(allocations, none_in_a_healthy_call_through_each_policy) {
   EXPECT_EQ(allocations_when_healthy(plain.bulkhead({.max_queued = 8}).build()), 0);
   EXPECT_EQ(allocations_when_healthy(plain.timeout(1h).build()), 0);
   EXPECT_EQ(allocations_when_healthy(plain.fallback(0).build()), 0);
+  EXPECT_EQ(
+      allocations_when_healthy(plain.adaptive_timeout({.percentile = 0.9, .min_limit = 1h, .max_limit = 1h})
+                                   .inject_faults({.enabled = false})
+                                   .build()),
+      0);
   for (const circuit_breaker_options& options : every_rule) {
     EXPECT_EQ(allocations_when_healthy(plain.circuit_breaker(options).build()), 0);
   }
+}
+
+TEST(allocations, none_for_a_key_that_is_known) {
+  const auto keyed = plain.cache<int>().per_key<circuit_breaker>({}).failover().build();
+  const call_options hit{.key = std::string(100, 'k'), .cache_key = std::string(100, 'c')};
+  const call_options uncached{.key = hit.key};
+  keyed.call(answer, hit);
+  EXPECT_EQ(allocations_in([&] { keyed.call(answer, hit), keyed.call(answer, uncached); }), 0);
 }
 
 TEST(allocations, none_in_a_healthy_call_through_the_full_stack) {

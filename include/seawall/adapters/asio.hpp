@@ -74,8 +74,8 @@ struct initiation {
                   "asio::bind_executor(executor, token)");
     if constexpr (has_executor) {
       using call = asio_call<R, F, stored, Form>;
-      call::launch(std::make_shared<call>(std::move(target), options, std::move(operation),
-                                          std::forward<Handler>(handler)));
+      call::initiate(std::make_shared<call>(std::move(target), options, std::move(operation),
+                                            std::forward<Handler>(handler)));
     }
   }
 };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 
 #include "seawall/core/time.hpp"
 #include "seawall/detail/attributes.hpp"
@@ -15,8 +16,9 @@ namespace detail {
 class parker;
 class timer_queue;
 
-/// A wait for time to pass may be skipped by a manual clock. A wait for work in progress may not.
-enum class waiting_for : bool { time, work };
+/// A wait for time to pass may be skipped by a manual clock. A wait for work in progress may not, be it the
+/// call's own or another call's.
+enum class waiting_for : std::uint8_t { time, work, another_call };
 
 /// What the library asks of a clock, beyond the time.
 class clock_services : pinned {

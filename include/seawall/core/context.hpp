@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <concepts>
+#include <cstddef>
 #include <limits>
 #include <stop_token>
 #include <string_view>
@@ -83,6 +84,16 @@ class context {
   /// Empty if the call has none.
   [[nodiscard]] std::string_view idempotency_key() const noexcept {
     return scope_.options == nullptr ? std::string_view() : scope_.options->idempotency_key;
+  }
+
+  /// `call_options::key`.
+  [[nodiscard]] std::string_view key() const noexcept {
+    return scope_.options == nullptr ? std::string_view() : scope_.options->key;
+  }
+
+  /// The endpoint that a failover has chosen for this attempt, from 0. Without one, 0.
+  [[nodiscard]] std::size_t endpoint() const noexcept {
+    return scope_.endpoint == detail::call_scope::no_endpoint ? 0 : scope_.endpoint;
   }
 
   [[nodiscard]] seawall::priority priority() const noexcept {

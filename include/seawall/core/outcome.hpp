@@ -29,6 +29,8 @@ struct call_record {
   bool has_value = false;
   bool maybe_applied = false;
   bool from_fallback = false;
+  bool from_cache = false;
+  bool stale = false;
   bool retried = false;
   bool nested_retried = false;  ///< in the latest attempt, a call with this one as parent retried in vain
 
@@ -42,6 +44,13 @@ struct call_record {
     charged = verdict_access::is_local(result) ? verdict_kind::ignored : judged;
     retry_after = result.retry_after();
     code = errc{};
+  }
+
+  /// The inside is about to run again. The value has been dropped; an exception stays, as a cause.
+  void begin_again() noexcept {
+    judge(verdict::success());
+    why_stopped = stop_reason::none;
+    from_fallback = nested_retried = false;
   }
 
   /// The call ends on this side. An earlier attempt's exception stays, as the cause.
@@ -115,7 +124,7 @@ struct typed_record : call_record {
 
   static void drop(call_record& record) noexcept {
     static_cast<typed_record&>(record).box.reset();
-    record.has_value = false;
+    record.has_value = record.from_cache = record.stale = false;
   }
 
   std::optional<value_box<R>> box;
@@ -175,6 +184,12 @@ class [[nodiscard]] outcome {
 
   /// Whether the value or exception is a fallback's.
   [[nodiscard]] bool from_fallback() const noexcept { return record_.from_fallback; }
+
+  /// Whether the value was kept by a cache, or loaded for it by another call.
+  [[nodiscard]] bool from_cache() const noexcept { return record_.from_cache; }
+
+  /// Whether it is an expired value from a cache, which answers a failure.
+  [[nodiscard]] bool stale() const noexcept { return record_.stale; }
 
  private:
   friend detail::outcome_access;

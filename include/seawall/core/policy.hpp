@@ -19,6 +19,7 @@ struct policy_access;
 struct quick_call {
   const environment& env;
   time_point deadline;
+  const call_options* options = nullptr;
 };
 
 /// All that a rule may remember there.
@@ -70,6 +71,16 @@ struct policy_access {
   template <class State>
   static shared<State> state(const policy_handle<State>& policy) noexcept {
     return policy.state_;
+  }
+
+  template <class State>
+  static State& rule(const policy_handle<State>& policy) noexcept {
+    return policy.rule();
+  }
+
+  template <class State>
+  static long owners(const policy_handle<State>& policy) noexcept {
+    return policy.state_.owners();
   }
 };
 

@@ -45,6 +45,8 @@ struct child_link final : attempt_resource {
 };
 
 struct call_scope : pinned {
+  static constexpr std::uint8_t no_endpoint = 255;
+
   SEAWALL_INLINE call_scope(const environment& pipeline, const call_options* given) noexcept
       : env(pipeline), options(given) {}
 
@@ -60,6 +62,7 @@ struct call_scope : pinned {
   atomic<bool> child_retried{false};
   atomic<bool> called_off{false};  ///< cancelled by its driver, with no stop token
   bool is_async = false;
+  std::uint8_t endpoint = no_endpoint;  ///< chosen by a failover
   std::optional<verdict> reported;
 
   [[nodiscard]] bool idempotent() const noexcept { return options == nullptr || options->idempotent; }

@@ -27,6 +27,8 @@ class shared_object {
   explicit operator bool() const noexcept { return get() != nullptr; }
   [[nodiscard]] void* get() const noexcept { return pointer_.get(); }
 
+  [[nodiscard]] long owners() const noexcept { return pointer_.use_count(); }
+
   template <class T>
   [[nodiscard]] std::shared_ptr<T> as_shared_ptr() const noexcept {
     return {pointer_, static_cast<T*>(get())};

@@ -78,7 +78,8 @@ class blocking_driver final : driver_waiter {
   SEAWALL_COLD void abandon() noexcept {
     call.scope().called_off.store(true);
     call.cancel();
-    call.is_waiting() ? end_wait() : call.go_outward();
+    if (!call.is_waiting()) call.go_outward();
+    while (call.is_waiting()) end_wait();
   }
 
   void (*attempt_)(call_machine&);

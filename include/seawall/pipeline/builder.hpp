@@ -14,8 +14,16 @@
 #include <utility>
 
 #include "seawall/pipeline/blueprint.hpp"
+#include "seawall/pipeline/composites/failover.hpp"
+#include "seawall/pipeline/composites/per_key.hpp"
+#include "seawall/pipeline/composites/standard.hpp"
+#include "seawall/pipeline/layers/cache_layer.hpp"
+#include "seawall/pipeline/layers/failover_layer.hpp"
+#include "seawall/pipeline/layers/fault_layer.hpp"
+#include "seawall/pipeline/layers/keyed_layer.hpp"
 #include "seawall/pipeline/pipeline.hpp"
 #include "seawall/policies/adaptive_limiter.hpp"
+#include "seawall/policies/adaptive_timeout.hpp"
 #include "seawall/policies/bulkhead.hpp"
 #include "seawall/policies/circuit_breaker.hpp"
 #include "seawall/policies/classifier.hpp"
@@ -64,6 +72,37 @@ class [[nodiscard]] pipeline_builder {
 
   then<throttler> throttle(const throttle_options& options = {}) const { return add<throttler>(options); }
 
+  /// Attempts overlap. A blocking call needs a thread pool inside.
+  then<seawall::hedge> hedge(const hedge_options& options = {}) const { return add<seawall::hedge>(options); }
+
+  then<seawall::failover> failover(const failover_options& options = {}) const {
+    return add<seawall::failover>(options);
+  }
+
+  /// A `P` for each `call_options::key`: `.per_key<seawall::circuit_breaker>({.open_for = 1s})`.
+  template <keyable P>
+  then<seawall::per_key<P>> per_key(const options_of<P>& each, const per_key_options& table = {}) const {
+    return add<seawall::per_key<P>>(detail::keyed_options<P>{each, table});
+  }
+
+  /// Results of type `T`, by `call_options::cache_key`.
+  template <cacheable T>
+  then<seawall::cache<T>> cache(const cache_options& options = {}) const {
+    return add<seawall::cache<T>>(options);
+  }
+
+  /// A timeout, a retry with a budget, a breaker, a bulkhead, and a timeout for each attempt.
+  pipeline_builder<Policies..., seawall::timeout, seawall::retry, seawall::circuit_breaker, seawall::bulkhead,
+                   seawall::timeout>
+  standard(const standard_options& options = {}) const {
+    detail::check(options);
+    return timeout(options.timeout)
+        .template add<seawall::retry>(options.retry, &detail::make_budgeted_retry)
+        .circuit_breaker(options.circuit_breaker)
+        .bulkhead(options.bulkhead)
+        .timeout(options.attempt_timeout);
+  }
+
   /// The operation is copied, and may outlive the call: it must not capture locals by reference.
   then<seawall::thread_pool> thread_pool(const thread_pool_options& options = {}) const {
     return add<seawall::thread_pool>(options);
@@ -74,6 +113,16 @@ class [[nodiscard]] pipeline_builder {
   }
   then<seawall::timeout> timeout(any_duration limit) const {
     return timeout(timeout_options{.limit = limit});
+  }
+
+  then<seawall::adaptive_timeout> adaptive_timeout(const adaptive_timeout_options& options = {}) const {
+    return add<seawall::adaptive_timeout>(options);
+  }
+
+  /// List it last. To switch it while in use, or to inject a result, make a `fault_injector` and add it by
+  /// `with`.
+  then<fault_injector<>> inject_faults(const fault_options& options) const {
+    return add<fault_injector<>>(options);
   }
 
   /// A value, a function of no arguments, or a function of the failed `const outcome<R>&`.
@@ -173,8 +222,9 @@ class [[nodiscard]] pipeline_builder {
       : plan_(plan, ingredient, make) {}
 
   template <class P, class Options>
-  then<P> add(const Options& options) const {
-    return {plan_, detail::share<Options>(options), &detail::blueprint::make_from<P, Options>};
+  then<P> add(const Options& options,
+              detail::blueprint::maker make = &detail::blueprint::make_from<P, Options>) const {
+    return {plan_, detail::share<Options>(options), make};
   }
 
   detail::blueprint plan_;

@@ -50,9 +50,12 @@ struct layer {
   /// Takes on a call that entered on the quick path.
   virtual void adopt(call_machine& /*machine*/, quick_note /*note*/) const noexcept {}
 
-  /// A wait is ending without a grant. False if one is on its way all the same.
+  /// A wait is ending without a grant. False if one is on its way all the same; it may then be asked again.
   virtual bool withdraw(call_machine& /*machine*/) const noexcept { return true; }
   virtual step resume(call_machine& /*machine*/, wake /*how*/) const { return step::outward; }
+
+  /// Whether what is inside runs on another thread.
+  [[nodiscard]] virtual bool hands_off() const noexcept { return false; }
 
  protected:
   ~layer() = default;
@@ -63,8 +66,20 @@ struct layer {
 template <class State, class R>
 struct layer_for;
 
+template <class Layer>
+inline constexpr Layer layer_instance{};
+
 /// Why `State` cannot be in a call that returns `R`, if it cannot: see misuse.hpp.
-enum class misuse { none, immovable_result, classifier, fallback, injected_result, uncopyable_operation };
+enum class misuse {
+  none,
+  immovable_result,
+  classifier,
+  fallback,
+  injected_result,
+  cached_type,
+  hedge_without_pool,
+  uncopyable_operation,
+};
 
 template <class State, class R>
 inline constexpr misuse misuse_of = misuse::none;
@@ -114,8 +129,9 @@ class call_machine : public frame {
       : frame(pipeline, outcome_access::record(out), options),
         parts_{parts.plan, parts.shared, parts.cells, parts.operation, parts.floor},
         outcome_(&out),
-        place_(place),
-        depth_(parts.floor) {}
+        place_(place) {
+    depth_ = parts.floor;
+  }
 
   // For drivers.
 
@@ -172,13 +188,13 @@ class call_machine : public frame {
   [[nodiscard]] bool has_state() const noexcept { return static_cast<bool>(parts_.shared.slots[depth_]); }
 
   template <class T>
-  void remember(T&& value) {
-    ::new (cell()) T(std::forward<T>(value));
+  void remember(T&& value, std::size_t offset = 0) {
+    ::new (cell(offset)) T(std::forward<T>(value));
   }
 
   template <class T>
-  [[nodiscard]] T& remembered() const noexcept {
-    return *std::launder(static_cast<T*>(cell()));
+  [[nodiscard]] T& remembered(std::size_t offset = 0) const noexcept {
+    return *std::launder(static_cast<T*>(cell(offset)));
   }
 
   template <class R>
@@ -195,7 +211,7 @@ class call_machine : public frame {
     return place_;
   }
 
-  [[nodiscard]] waiter& place() const noexcept { return place_; }
+  [[nodiscard]] driver_waiter& place() const noexcept { return place_; }
 
   /// Cancellation ends the wait too.
   step wait_until(time_point limit) noexcept {
@@ -205,11 +221,14 @@ class call_machine : public frame {
   }
 
   [[nodiscard]] const machine_parts& parts() const noexcept { return parts_; }
-  [[nodiscard]] std::size_t depth() const noexcept { return depth_; }
+
+  std::uint8_t lane = 0;  ///< how many branches a hedge had started before this one
 
  private:
   [[nodiscard]] const layer& here() const noexcept { return *parts_.plan.layers[depth_]; }
-  [[nodiscard]] void* cell() const noexcept { return parts_.cells + parts_.plan.cell_offsets[depth_]; }
+  [[nodiscard]] void* cell(std::size_t offset) const noexcept {
+    return parts_.cells + parts_.plan.cell_offsets[depth_] + offset;
+  }
 
   // The call is inside the layers from the floor up to, and not including, `depth_`.
   SEAWALL_NOINLINE action follow(step next) {
@@ -234,9 +253,14 @@ class call_machine : public frame {
   const machine_parts parts_;
   void* const outcome_;
   driver_waiter& place_;
-  std::size_t depth_;
   time_point wait_limit_;
   bool waiting_ = false;
+};
+
+/// How a layer finds its rule, unless a per-key table has it.
+template <class State>
+struct in_slot {
+  static State& of(const call_machine& call) noexcept { return call.state<State>(); }
 };
 
 }  // namespace seawall::detail

@@ -17,7 +17,7 @@ constexpr misuse first_of(std::initializer_list<misuse> found) noexcept {
   return misuse::none;
 }
 
-/// `Operation` is void if nothing will copy it.
+/// `Operation` is void if it is async, or if nothing will copy it.
 template <class Result, class Operation, class... States>
 constexpr misuse find_misuse() noexcept {
   if constexpr (!std::is_void_v<Result> && !std::is_move_constructible_v<Result>) {
@@ -26,6 +26,9 @@ constexpr misuse find_misuse() noexcept {
     return misuse::classifier;
   } else if constexpr (first_of({misuse_of<States, Result>...}) != misuse::none) {
     return first_of({misuse_of<States, Result>...});
+  } else if constexpr (hedge_lacks_pool<States...>() && !std::is_void_v<Operation> &&
+                       !std::is_same_v<Operation, operation_ref<Result>>) {
+    return misuse::hedge_without_pool;  // an any_pipeline may be meant for async calls, so it finds out later
   } else if constexpr (has_pool<States...> && !std::is_void_v<Operation>) {
     const bool copyable = std::is_constructible_v<std::decay_t<Operation>, Operation&>;
     return copyable ? misuse::none : misuse::uncopyable_operation;
@@ -52,6 +55,9 @@ template <class Result, class Operation, class... States>
   static_assert(found != misuse::injected_result,
                 "seawall: the injected result cannot stand in for this call's result R. It must be a value "
                 "that converts to R");
+  static_assert(found != misuse::cached_type,
+                "seawall: this call's result R is not the T of the pipeline's cache<T>");
+  static_assert(found != misuse::hedge_without_pool, SEAWALL_DETAIL_HEDGE_NEEDS_POOL);
   static_assert(found != misuse::uncopyable_operation,
                 "seawall: a thread pool runs a copy of the operation, which may outlive the call, so the "
                 "operation must be copyable; hold what is move-only in a std::shared_ptr");

@@ -3,6 +3,9 @@
 
 #include <array>
 #include <cstddef>
+#include <exception>
+#include <initializer_list>
+#include <memory>
 
 #include "seawall/core/scope.hpp"
 #include "seawall/core/stop_link.hpp"
@@ -19,7 +22,9 @@ class inheritance : pinned {
     options_.deadline = origin.deadline;
     if (origin.options == nullptr) return;
     options_.idempotent = origin.options->idempotent;
-    options_.idempotency_key = origin.options->idempotency_key;
+    for (const auto text : {&call_options::idempotency_key, &call_options::key, &call_options::cache_key}) {
+      if (!(origin.options->*text).empty()) options_.*text = origin.options->*text;
+    }
     options_.priority = origin.options->priority;
     options_.stop = origin.options->stop;
     if (origin.is_async || (origin.parent != nullptr && origin.parent->cancellable())) {
@@ -28,12 +33,39 @@ class inheritance : pinned {
     }
   }
 
+  /// Keeps `loop` alive.
+  scheduler* adopt(const std::shared_ptr<scheduler>& loop) noexcept {
+    return (options_.scheduler = loop).get();
+  }
+
   [[nodiscard]] const call_options* options() const noexcept { return &options_; }
 
  private:
   shared<stop_link> cancellation_;
   call_options options_;
 };
+
+/// An inner part of a call starts from what the outer part knows, which reports the deadline that they share.
+inline void branch_off(const call_machine& call, call_machine& inner) noexcept {
+  inner.result = call.result;
+  inner.scope().attempt.store(call.result.attempts, relaxed);
+  inner.scope().endpoint = call.scope().endpoint;
+  inner.lane = call.lane;
+  inner.reported_expiry = inner.deadline();
+}
+
+/// The result of an inner part that has ended becomes the call's, which holds no value.
+template <class R>
+void take_result(call_machine& call, call_machine& inner) noexcept {
+  typed_record<R>& from = outcome_access::record(inner.outcome_as<R>());
+  call.result = from;
+  from.exception = nullptr;  // so that another thread, if it is last to drop `inner`, does not destroy it
+  if (!from.has_value) return;
+  const std::exception_ptr error = exception_from(
+      [&] { outcome_access::record(call.outcome_as<R>()).store([&]() -> R { return from.box->take(); }); });
+  inner.drop_value();
+  if (error) callers_code_threw(call, error);
+}
 
 /// The layers' cells. Those of a usual pipeline (one of each core policy, and a second timeout) need no
 /// allocation of their own.
@@ -47,7 +79,7 @@ class owned_cells : pinned {
   }
 
  private:
-  static constexpr std::size_t local_size = 128;
+  static constexpr std::size_t local_size = 136;
 
   alignas(std::max_align_t) std::array<std::byte, local_size> local_;
   heap_array<std::byte> spilled_;

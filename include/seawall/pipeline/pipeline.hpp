@@ -105,8 +105,13 @@ struct pipeline_access {
     auto& body = built.body_;
     body.shared = plan.build(body.states.size(), body.states.data());
     body.env = &*body.shared->env;
-    body.listening = body.env->listening;
+    body.listening = body.env->hears_successes;
     return built;
+  }
+
+  template <class... Policies>
+  static const composition& composition_of(const pipeline<Policies...>& policies) noexcept {
+    return *policies.body_.shared;
   }
 
   template <class R, class... Policies>
@@ -119,8 +124,8 @@ struct pipeline_access {
   }
 
   template <class R, class Erased>
-  static planned_pipeline planned(const Erased& policies) noexcept {
-    return policies.erased_->planned();
+  static planned_pipeline planned(const Erased& policies) {
+    return policies.template planned<R>();
   }
 
   template <class R, class Pipeline>

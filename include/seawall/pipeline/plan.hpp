@@ -8,15 +8,13 @@
 
 #include "seawall/pipeline/call_machine.hpp"
 #include "seawall/pipeline/layers/gate_layer.hpp"
+#include "seawall/pipeline/layers/hedge_layer.hpp"
 #include "seawall/pipeline/layers/pool_layer.hpp"
 #include "seawall/pipeline/layers/rate_layer.hpp"
 #include "seawall/pipeline/layers/rule_layers.hpp"
 #include "seawall/policies/classifier.hpp"
 
 namespace seawall::detail {
-
-template <class Layer>
-inline constexpr Layer layer_instance{};
 
 /// `type` is the pipeline's classifier, and `index` its slot. The last one listed counts.
 template <class Found, std::size_t Index, std::size_t Next, class... States>
@@ -38,6 +36,14 @@ using classifier_of = find_classifier<default_classifier, sizeof...(States), 0, 
 
 template <class... States>
 inline constexpr bool has_pool = (std::is_same_v<States, pool_rule> || ...);
+
+/// Whether a hedge has no thread pool inside it.
+template <class... States>
+constexpr bool hedge_lacks_pool() noexcept {
+  bool lacks = false;
+  ((lacks = std::is_same_v<States, hedge_rule> || (lacks && !std::is_same_v<States, pool_rule>)), ...);
+  return lacks;
+}
 
 /// The number of flags if none is set.
 constexpr std::size_t first_set(std::initializer_list<bool> flags) noexcept {

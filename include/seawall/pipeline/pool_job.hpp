@@ -47,7 +47,6 @@ class pool_job : public pool_task {
   }
 
   [[nodiscard]] call_machine& call() noexcept { return driver_.call; }
-  [[nodiscard]] typed_record<R>& record() noexcept { return outcome_access::record(result_); }
   [[nodiscard]] bool ended_late() const noexcept { return ended_late_; }
 
  protected:
@@ -83,6 +82,7 @@ std::optional<rejection> submit_to_pool(const composition& shared, const call_pl
     const std::optional<errc> refusal =
         static_cast<pool_rule*>(shared.slots[plan.first_pool].get())->queue().push(job);
     if (!refusal) return std::nullopt;
+    call.speak_for(plan.first_pool);
     call.refuse({*refusal});
   }
   end_call(call);

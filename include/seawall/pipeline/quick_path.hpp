@@ -20,9 +20,9 @@
 
 namespace seawall::detail {
 
-SEAWALL_NOINLINE void tell_of_quick_success(const environment& env) {
+SEAWALL_NOINLINE void tell_of_quick_success(const environment& env, const call_options* options) {
   event told{.kind = event_kind::call_succeeded, .attempt = 1};
-  env.tell(told);
+  env.tell(told, options);
 }
 
 template <quick_refuser Rule>
@@ -58,7 +58,7 @@ class quick_path {
   SEAWALL_INLINE static Result try_quickly(const body& policies, F& callable, Options options, Context ctx) {
     call_scope* scope = nullptr;
     if constexpr (!std::is_null_pointer_v<Context>) scope = &scope_of(*ctx);
-    quick_call call{*policies.env, never};
+    quick_call call{*policies.env, never, options};
     position at{};
     if (!is_live(scope, options) || !enter(policies, call, at, each_layer)) [[unlikely]] {
       // Shedding load should cost next to nothing. A refusal by the outermost policy concerns no other, so
@@ -96,7 +96,7 @@ class quick_path {
     if (try_or_handle(attempt, keep_exception) && ended_in_time(scope, options) &&
         leave(policies, call, at, each_layer)) [[likely]] {
       if (policies.listening) [[unlikely]] {
-        tell_of_quick_success(*policies.env);
+        tell_of_quick_success(*policies.env, options);
       }
       return deliver<Result>(*value);
     }

@@ -32,8 +32,8 @@ struct asio_operation<net::awaitable<T, Executor>> {
 
 /// `Form::complete(handler, outcome)` calls the handler.
 template <class R, class F, class Handler, class Form>
-class asio_call final : public operation_call<R, F, asio_operation<result_of<F>>::blocks>,
-                        shutdown_service::client {
+class asio_call : public operation_call<R, F, asio_operation<result_of<F>>::blocks>,
+                  shutdown_service::client {
   using traits = asio_operation<result_of<F>>;
   using handle = std::shared_ptr<asio_call>;
 
@@ -47,7 +47,11 @@ class asio_call final : public operation_call<R, F, asio_operation<result_of<F>>
     this->use_scheduler(loop_);
   }
 
-  static void launch(const handle& self) {
+  asio_call(const asio_call&) = delete;
+  asio_call& operator=(const asio_call&) = delete;
+  virtual ~asio_call() = default;
+
+  static void initiate(const handle& self) {
     if (auto slot = net::get_associated_cancellation_slot(*self->handler_); slot.is_connected()) {
       slot.assign([weak = std::weak_ptr(self)](net::cancellation_type_t type) {
         // The weaker types promise that nothing has happened, which a call cannot.
@@ -64,6 +68,11 @@ class asio_call final : public operation_call<R, F, asio_operation<result_of<F>>
     });
   }
 
+ protected:
+  // A branch runs on the loop of its whole call, and hears of a shutdown from that.
+  asio_call(call_machine& from, asio_call& parent)
+      : asio_call::operation_call(from, parent), loop_(nullptr), service_(parent.service_) {}
+
  private:
   struct delivery {
     handle self;
@@ -76,16 +85,16 @@ class asio_call final : public operation_call<R, F, asio_operation<result_of<F>>
     handle self;
 
     void operator()(std::exception_ptr error) const {
-      self->attempting_ = self->loop_.attempt_is_ending = false;
+      self->end_attempt();
       if (error) self->set_error(std::move(error));
       self->run(async_driver::completed);
     }
 
     // The attempt's coroutine has been destroyed: at shutdown, or because what it awaited lost its handler.
     void dropped() const noexcept {
-      self->attempting_ = self->loop_.attempt_is_ending = false;
+      self->end_attempt();
       self->attempt_completed();
-      self->await_release();
+      self->whole().await_release();
     }
   };
 
@@ -100,6 +109,15 @@ class asio_call final : public operation_call<R, F, asio_operation<result_of<F>>
 
   handle hold() { return handle(this->shared_from_this(), this); }
 
+  [[nodiscard]] asio_call& whole() const noexcept { return static_cast<asio_call&>(this->root()); }
+
+  std::shared_ptr<async_driver> fork(const fork_point& from) final { return this->fork_as(*this, from); }
+
+  void end_attempt() noexcept {
+    loop_.attempt_is_ending = false;
+    --whole().attempts_in_flight_;
+  }
+
   // Asio's own result would have to be default constructible.
   static net::awaitable<void> await_attempt(asio_call& self) {
     if constexpr (!std::is_same_v<result_of<F>, net::awaitable<typename traits::value>>) {
@@ -107,10 +125,10 @@ class asio_call final : public operation_call<R, F, asio_operation<result_of<F>>
                     "seawall: the operation must return asio::awaitable<T>, with the default executor type");
       co_return;
     } else if constexpr (std::is_void_v<typename traits::value>) {
-      co_await invoke_operation(*self.work, self.ctx());
+      co_await invoke_operation(self.work(), self.ctx());
       self.set_value([] {});
     } else {
-      auto got = co_await invoke_operation(*self.work, self.ctx());
+      auto got = co_await invoke_operation(self.work(), self.ctx());
       self.set_value([&]() -> R { return std::move(got); });
     }
     self.loop_.attempt_is_ending = true;
@@ -118,8 +136,8 @@ class asio_call final : public operation_call<R, F, asio_operation<result_of<F>>
 
   void start_attempt() noexcept override {
     if constexpr (!traits::blocks) {
-      attempting_ = true;
-      net::co_spawn(loop_.executor(), await_attempt(*this),
+      ++whole().attempts_in_flight_;
+      net::co_spawn(whole().loop_.executor(), await_attempt(*this),
                     attempt_handler{accounted_handler(attempt_end{hold()}), stop_attempt_.slot()});
     }
   }
@@ -141,7 +159,7 @@ class asio_call final : public operation_call<R, F, asio_operation<result_of<F>>
   // A thread that has just granted a permit, or cancelled, may be the one that ends an abandoned call. The
   // context must outlast that.
   void await_release() const noexcept {
-    while (shut_down_ && !attempting_ && !released_.load()) std::this_thread::yield();
+    while (shut_down_ && attempts_in_flight_ == 0 && !released_.load()) std::this_thread::yield();
   }
 
   void conclude(bool deliver) override {
@@ -151,7 +169,7 @@ class asio_call final : public operation_call<R, F, asio_operation<result_of<F>>
 
   void hand_over(bool deliver) {
     service_.remove(*this);
-    this->work.reset();
+    this->release_work();
     Handler handler = std::move(*handler_);
     handler_.reset();
     const auto busy = std::move(*busy_);
@@ -168,7 +186,7 @@ class asio_call final : public operation_call<R, F, asio_operation<result_of<F>>
   std::optional<Handler> handler_;
   net::cancellation_signal stop_attempt_;
   atomic<bool> released_{false};  // nothing of the context's is held any more
-  bool attempting_ = false;
+  int attempts_in_flight_ = 0;
   bool shut_down_ = false;
 };
 

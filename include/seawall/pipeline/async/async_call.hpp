@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "seawall/pipeline/any_pipeline.hpp"
-#include "seawall/pipeline/async/async_driver.hpp"
+#include "seawall/pipeline/async/branch.hpp"
 #include "seawall/pipeline/misuse.hpp"
 #include "seawall/pipeline/pipeline.hpp"
 
@@ -110,43 +110,40 @@ void refuse_if_miscompiled() noexcept {
 #endif
 }
 
-template <class R>
-struct async_result {
-  outcome<R> result = outcome_access::make<R>();
-  operation_ref<R> for_pool;
-};
-
-template <class R>
-class typed_call : protected async_result<R>, public async_driver {
- public:
-  /// Gives the attempt what `make()` returns or throws.
-  template <class Make>
-  void set_value(Make&& make) noexcept {
-    this->set_error(exception_from([&] { outcome_access::record(this->result).store(make); }));
-  }
-
-  [[nodiscard]] context& ctx() noexcept { return call; }
-
- protected:
-  typed_call(planned_pipeline target, const call_options& options)
-      : async_driver(std::move(target), options, this->result, &this->for_pool) {}
-
-  ~typed_call() = default;
-};
-
 /// `Base` is a `typed_call<R>`. A form derives from this, and starts the attempts of an `F` that is async.
 template <class R, class F, bool Blocks, class Base = typed_call<R>>
 class operation_call : public Base {
  protected:
   template <class Given>
   operation_call(planned_pipeline target, const call_options& options, Given&& given)
-      : Base(std::move(target), options), work(std::in_place, std::forward<Given>(given)) {
-    if constexpr (Blocks) this->for_pool = operation_ref<R>(std::addressof(*work));
+      : Base(std::move(target), options), work_(std::in_place, std::forward<Given>(given)) {
+    if constexpr (Blocks) this->for_pool = operation_ref<R>(std::addressof(*work_));
+  }
+
+  operation_call(call_machine& from, operation_call& parent) : Base(from), root_(parent.root_) {
+    root_.users_.fetch_add(1);
   }
 
   ~operation_call() = default;
 
-  std::optional<F> work;  ///< until the call ends
+  /// The call that this is a branch of, or else this one.
+  [[nodiscard]] operation_call& root() const noexcept { return root_; }
+  [[nodiscard]] F& work() const noexcept { return *root_.work_; }
+
+  /// The operation lives until the call and all its branches have ended.
+  void release_work() noexcept {
+    if (root_.users_.load() == 1 || root_.users_.fetch_sub(1) == 1) root_.work_.reset();
+  }
+
+  template <class Form>
+  static std::shared_ptr<async_driver> fork_as([[maybe_unused]] Form& parent,
+                                               [[maybe_unused]] const fork_point& from) {
+    if constexpr (Blocks) {
+      return nullptr;
+    } else {
+      return make_branch<Form>(from, parent);
+    }
+  }
 
  private:
   action begin() noexcept final {
@@ -154,6 +151,10 @@ class operation_call : public Base {
     const bool pooled = plan.first_pool != plan.count;
     return pooled == Blocks ? this->call.start() : refuse_operation(this->call, Blocks);
   }
+
+  operation_call& root_ = *this;
+  atomic<int> users_{1};
+  std::optional<F> work_;
 };
 
 }  // namespace detail

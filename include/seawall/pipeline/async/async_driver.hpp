@@ -22,6 +22,14 @@
 
 namespace seawall::detail {
 
+class race;
+
+/// Where a branch leaves a call: it runs the layers inside the one that `call` has reached.
+struct fork_point {
+  call_machine& call;
+  shared<race> contest;
+};
+
 class async_driver : public resumable, public std::enable_shared_from_this<async_driver>, driver_waiter {
  public:
   /// Returns whether the call has ended already, in which case `conclude` is left to the caller.
@@ -45,9 +53,12 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
   }
 
   /// Cancels the call here and now. Its caller is gone, and perhaps its scheduler.
-  void abandon() noexcept override {
+  void abandon() noexcept override { call_off(true); }
+
+  /// Cancels the call on this thread.
+  void call_off(bool for_good) noexcept {
     call.scope().called_off.store(true);
-    abandoned_.store(true);
+    if (for_good) abandoned_.store(true);
     run(look_again);
   }
 
@@ -58,6 +69,25 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
   void set_error(std::exception_ptr error) noexcept { error_ = std::move(error); }
 
   [[nodiscard]] bool is_abandoned() const noexcept { return abandoned_.load(); }
+
+  /// Null for a blocking call.
+  static async_driver* of(const call_machine& machine) noexcept {
+    return machine.scope().is_async ? static_cast<async_driver*>(&machine.place()) : nullptr;
+  }
+
+  // For a hedge.
+
+  /// A branch whose attempts are of this call's form. Null if they run in a thread pool.
+  virtual std::shared_ptr<async_driver> fork(const fork_point& /*from*/) { return nullptr; }
+
+  /// Whether an attempt that has been cancelled may go on after its call has ended.
+  [[nodiscard]] virtual bool attempts_stand_alone() const noexcept { return false; }
+
+  void launch() {
+    if (start()) conclude(true);
+  }
+
+  [[nodiscard]] call_machine& machine() noexcept { return call; }
 
  protected:
   enum : unsigned {
@@ -78,14 +108,28 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
         cells_(*target.plan),
         call(*shared_->env, inherited_.options(), result, {*target.plan, *shared_, cells_.data(), operation},
              *this),
-        own_scheduler_(options.scheduler),
-        scheduler_(options.scheduler ? options.scheduler.get() : shared_->env->scheduler.get()) {
+        scheduler_(options.scheduler ? inherited_.adopt(options.scheduler) : shared_->env->scheduler.get()) {
     call.scope().is_async = true;
     if (options.parent != nullptr) parents_flag_ = scope_of(*options.parent).children().retried;
   }
 
+  /// A branch. It keeps an async call alive, and a blocking one waits for it to end.
+  template <class R>
+  async_driver(call_machine& from, outcome<R>& result)
+      : shared_(shared_with_branch(from)),
+        inherited_(from.scope()),
+        cells_(from.parts().plan),
+        call(from.env(), inherited_.options(), result,
+             {from.parts().plan, *shared_, cells_.data(), from.parts().operation, from.depth() + 1}, *this),
+        scheduler_(of(from) == nullptr ? nullptr : of(from)->scheduler_) {
+    call.scope().is_async = true;
+    branch_off(from, call);
+    call.keeps_late_values = from.keeps_late_values;
+  }
+
   // This may be the last owner of a pool. Work left there may be waiting for a timer that this thread fires.
   ~async_driver() {
+    if (is_branch()) return;
     const call_plan& plan = call.parts().plan;
     if (plan.first_pool != plan.count) workers::drop_without_waiting(std::move(shared_));
   }
@@ -110,6 +154,14 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
     async_driver* driver;
     void operator()() const noexcept { driver->signal(look_again); }
   };
+
+  static std::shared_ptr<const composition> shared_with_branch(const call_machine& from) {
+    const composition& shared = from.parts().shared;
+    if (async_driver* const parent = of(from)) return {parent->shared_from_this(), &shared};
+    return {shared.env.as_shared_ptr<environment>(), &shared};
+  }
+
+  [[nodiscard]] bool is_branch() const noexcept { return call.parts().floor != 0; }
 
   void prepare(waiting_for reason) noexcept override { awaits_work_ = reason == waiting_for::work; }
 
@@ -149,7 +201,7 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
     if (breakdown_ && call.result.code == errc::cancelled) call.replace_with(breakdown_);
     if (parents_flag_ && retried_in_vain(call.result)) parents_flag_->store(true);
     call.scope().release_resources();
-    end_call(call);
+    if (!is_branch()) end_call(call);
     self_.reset();  // whoever drives holds the call too
     return true;
   }
@@ -180,7 +232,10 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
   bool step_wait() {
     wake how = phase_ == phase::awaiting_grant ? wake::granted_late : wake::granted;
     if (!take(permitted)) {
-      if (phase_ == phase::awaiting_grant) return false;
+      if (phase_ == phase::awaiting_grant) {
+        if (abandoned_.load()) static_cast<void>(call.withdraw());  // a hedge passes that on to its branches
+        return false;
+      }
       const time_point limit = call.wait_limit();
       if (!call.cancelled() && !call.env().time.has_reached(limit)) return !watch(limit);
       if (!call.withdraw()) {
@@ -240,7 +295,6 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
   call_machine call;
 
  private:
-  std::shared_ptr<scheduler> own_scheduler_;
   scheduler* scheduler_;
   std::shared_ptr<atomic<bool>> parents_flag_;
   std::shared_ptr<async_driver> self_;

@@ -93,13 +93,22 @@ struct awaited_call : typed_call<R> {
 };
 
 template <class R, class F>
-class coroutine_call final : public operation_call<R, F, !awaitable<result_of<F>>, awaited_call<R>> {
+class coroutine_call : public operation_call<R, F, !awaitable<result_of<F>>, awaited_call<R>> {
  public:
   template <class Given>
   coroutine_call(planned_pipeline target, const call_options& options, Given&& given)
       : coroutine_call::operation_call(std::move(target), options, std::forward<Given>(given)) {}
 
+  coroutine_call(const coroutine_call&) = delete;
+  coroutine_call& operator=(const coroutine_call&) = delete;
+  virtual ~coroutine_call() = default;
+
+ protected:
+  coroutine_call(call_machine& from, coroutine_call& parent) : coroutine_call::operation_call(from, parent) {}
+
  private:
+  std::shared_ptr<async_driver> fork(const fork_point& from) final { return this->fork_as(*this, from); }
+
   static attempt_coroutine await_attempt(coroutine_call& self) {
     // `R` differs from what is kept only through an `any_pipeline<R>`. A reference must not be to a copy.
     using given = resumed_with<result_of<F>>;
@@ -108,10 +117,10 @@ class coroutine_call final : public operation_call<R, F, !awaitable<result_of<F>
     static_assert(usable_as<value, R>,
                   "seawall: what the operation gives is not the R of this any_pipeline<R>");
     if constexpr (std::is_void_v<value>) {
-      co_await invoke_operation(*self.work, self.ctx());
+      co_await invoke_operation(self.work(), self.ctx());
       self.set_value([] {});
     } else {
-      value got = co_await invoke_operation(*self.work, self.ctx());
+      value got = co_await invoke_operation(self.work(), self.ctx());
       self.set_value([&]() -> R { return std::forward<value>(got); });
     }
   }
@@ -138,7 +147,7 @@ class coroutine_call final : public operation_call<R, F, !awaitable<result_of<F>
   }
 
   void conclude(bool deliver) override {
-    this->work.reset();  // which may have owned the caller
+    this->release_work();  // which may have owned the caller
     if (deliver && !this->is_abandoned()) this->caller.resume();
   }
 

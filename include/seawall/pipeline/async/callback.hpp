@@ -30,15 +30,19 @@ concept startable = callback_operation<F, R> || operation_returning<std::decay_t
 namespace detail {
 
 template <class R, class F, class Done>
-class callback_call final : public operation_call<R, F, !callback_operation<F, R>, completable_call<R>> {
+class callback_call : public operation_call<R, F, !callback_operation<F, R>, completable_call<R>> {
  public:
   template <class Given>
   callback_call(planned_pipeline target, const call_options& options, Given&& given, Done done)
       : callback_call::operation_call(std::move(target), options, std::forward<Given>(given)),
         done_(std::move(done)) {}
 
+  callback_call(const callback_call&) = delete;
+  callback_call& operator=(const callback_call&) = delete;
+  virtual ~callback_call() = default;
+
   void conclude(bool deliver) noexcept override {
-    this->work.reset();
+    this->release_work();
     if (deliver) ignoring_exceptions([&] { (*done_)(std::move(this->result)); });
     done_.reset();
     // A completion keeps this object, and the result may well own one.
@@ -46,14 +50,22 @@ class callback_call final : public operation_call<R, F, !callback_operation<F, R
     this->call.result.exception = nullptr;
   }
 
+ protected:
+  callback_call(call_machine& from, callback_call& parent) : callback_call::operation_call(from, parent) {}
+
  private:
+  std::shared_ptr<async_driver> fork(const fork_point& from) final { return this->fork_as(*this, from); }
+
+  // The operation has returned, so nothing of the caller's is on a stack.
+  [[nodiscard]] bool attempts_stand_alone() const noexcept final { return callback_operation<F, R>; }
+
   void start_attempt() noexcept override {
     if constexpr (callback_operation<F, R>) {
       const int attempt = this->call.attempt();
       // This function holds the attempt open too, so that unwinding does not pass for dropping.
       this->claim.open(attempt, 2);
       const std::exception_ptr error =
-          exception_from([&] { (*this->work)(this->ctx(), completion_access::make<R>(*this, attempt)); });
+          exception_from([&] { this->work()(this->ctx(), completion_access::make<R>(*this, attempt)); });
       if (error ? this->claim.close(attempt) : this->claim.let_go(attempt)) {
         this->set_error(error);
         this->attempt_completed();

@@ -9,7 +9,7 @@
 
 namespace seawall::detail {
 
-template <gate G>
+template <gate G, class Rule = in_slot<G>>
 class gate_layer : public layer {
  public:
   using permit = permit_of<G>;
@@ -18,7 +18,7 @@ class gate_layer : public layer {
   step enter(call_machine& call) const override {
     if (!may_start(call)) return step::outward;
     const auto ask = [&]() SEAWALL_INLINE_LAMBDA {
-      admission<permit> answer = call.state<G>().acquire(static_cast<const context&>(call));
+      admission<permit> answer = Rule::of(call).acquire(static_cast<const context&>(call));
       if (!answer) return refused(call, answer.rejection());
       call.remember(std::move(answer.permit()));
       return step::inward;
@@ -33,7 +33,7 @@ class gate_layer : public layer {
     auto& held = call.remembered<permit>();
     const verdict charge = call.result.ok() ? verdict::success() : call.result.charge();
     ignoring_exceptions(
-        [&] { call.state<G>().complete(std::move(held), charge, static_cast<const context&>(call)); });
+        [&] { Rule::of(call).complete(std::move(held), charge, static_cast<const context&>(call)); });
     std::destroy_at(std::addressof(held));  // NOLINT(bugprone-use-after-move): to be destroyed all the same
     return step::outward;
   }
@@ -50,12 +50,12 @@ class gate_layer : public layer {
 };
 
 /// A refused call may wait for its turn.
-template <queueing_gate G>
-class queueing_layer final : public gate_layer<G> {
+template <queueing_gate G, class Rule = in_slot<G>>
+class queueing_layer final : public gate_layer<G, Rule> {
  public:
   using memory = rejection;  // while it waits; the permits of such a gate are empty
 
-  bool withdraw(call_machine& call) const noexcept override { return call.state<G>().withdraw(call.place()); }
+  bool withdraw(call_machine& call) const noexcept override { return Rule::of(call).withdraw(call.place()); }
 
   step resume(call_machine& call, wake how) const override {
     const rejection why = call.remembered<rejection>();
@@ -74,8 +74,8 @@ class queueing_layer final : public gate_layer<G> {
 
  private:
   step refused(call_machine& call, rejection why) const override {
-    G& policy = call.state<G>();
-    if (policy.max_wait() == duration::zero()) return gate_layer<G>::refused(call, why);
+    G& policy = Rule::of(call);
+    if (policy.max_wait() == duration::zero()) return gate_layer<G, Rule>::refused(call, why);
     call.remember(rejection(why));
     const time_point limit = smaller(after(call.now(), policy.max_wait()), call.deadline());
     const queueing entry = policy.enqueue(call.new_place(waiting_for::time));
@@ -88,7 +88,7 @@ class queueing_layer final : public gate_layer<G> {
   }
 
   static void give_back(call_machine& call, wake how) noexcept {
-    if (how != wake::withdrawn) call.state<G>().complete({}, verdict::ignored(), call);
+    if (how != wake::withdrawn) Rule::of(call).complete({}, verdict::ignored(), call);
   }
 };
 

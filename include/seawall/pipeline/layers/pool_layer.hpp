@@ -13,14 +13,6 @@
 
 namespace seawall::detail {
 
-/// The inner part of a call starts from what the outer part knows. Its caller reports the deadline they
-/// share.
-inline void branch_off(const frame& call, frame& inner) noexcept {
-  inner.result = call.result;
-  inner.scope().attempt.store(call.result.attempts, relaxed);
-  inner.reported_expiry = inner.deadline();
-}
-
 /// The inner part is out of time, or its caller cancelled. `ran` is whether it may have made an attempt.
 SEAWALL_COLD void end_unfinished(frame& call, bool ran) {
   const bool unsent = !ran || call.result.judged == verdict_kind::not_sent;
@@ -51,6 +43,8 @@ class pool_layer final : public layer {
 
  public:
   using memory = std::shared_ptr<job>;
+
+  [[nodiscard]] bool hands_off() const noexcept override { return true; }
 
   step enter(call_machine& call) const override {
     if (!call.has_state()) return step::inward;
@@ -95,17 +89,8 @@ class pool_layer final : public layer {
   // If the inner part ended late, the caller fares as if it had walked away, so the result does not depend on
   // which of the two threads was quicker.
   static void take_over(call_machine& call, job& inner) {
-    typed_record<R>& from = inner.record();
-    const bool ran = from.attempts != call.result.attempts;
-    call.result = from;
-    from.exception = nullptr;  // so that the worker, if it is last to drop the job, does not destroy it
-    if (from.has_value) {
-      const std::exception_ptr error = exception_from([&] {
-        outcome_access::record(call.outcome_as<R>()).store([&]() -> R { return from.box->take(); });
-      });
-      typed_record<R>::drop(from);
-      if (error) callers_code_threw(call, error);
-    }
+    const bool ran = inner.call().result.attempts != call.result.attempts;
+    take_result<R>(call, inner.call());
     if (inner.ended_late()) end_unfinished(call, ran);
   }
 };

@@ -6,12 +6,13 @@
 
 namespace seawall::detail {
 
+template <class Rule = in_slot<rate_rule>>
 struct rate_layer final : layer {
   using memory = pacer::booking;
 
   step enter(call_machine& call) const override {
     if (!may_start(call)) return step::outward;
-    const pacer::booking booked = call.state<rate_rule>().book(call.remaining());
+    const pacer::booking booked = Rule::of(call).book(call.remaining());
     if (!booked.granted) {
       call.refuse({errc::rate_limited, booked.wait});
       return step::outward;
@@ -26,12 +27,12 @@ struct rate_layer final : layer {
 
   step resume(call_machine& call, wake /*how*/) const override {
     if (call.may_go_on()) return step::inward;
-    call.state<rate_rule>().cancel(call.remembered<memory>());
+    Rule::of(call).cancel(call.remembered<memory>());
     return step::outward;
   }
 };
 
 template <class R>
-struct layer_for<rate_rule, R> : std::type_identity<rate_layer> {};
+struct layer_for<rate_rule, R> : std::type_identity<rate_layer<>> {};
 
 }  // namespace seawall::detail

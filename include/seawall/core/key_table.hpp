@@ -1,0 +1,180 @@
+// A bounded table from text keys to values. Finding a key that is there takes no lock and allocates nothing.
+//
+// Entries sit in one array and are reused, never freed, so a reader may look at any of them at any time. It
+// pins the one whose hash fits and only then compares the key. A writer, which holds the mutex, changes an
+// entry only after swapping its count of pins from zero to far below. A reader that meets a writer may miss
+// a key that is there, and asks again under the mutex.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "seawall/core/time.hpp"
+#include "seawall/detail/atomic.hpp"
+#include "seawall/detail/attributes.hpp"
+#include "seawall/detail/list.hpp"
+#include "seawall/detail/memory.hpp"
+#include "seawall/detail/random.hpp"
+
+namespace seawall::detail {
+
+inline constexpr std::size_t longest_key = 1024;
+inline constexpr int most_keys = 1'000'000;
+
+template <class T>
+class key_table : pinned {
+ public:
+  /// An entry's number, from 1. An entry that a member returns is pinned, and keeps its key until `unpin`.
+  using index = std::uint32_t;
+  static constexpr index none = 0;
+
+  explicit key_table(int capacity)
+      : capacity_(static_cast<index>(capacity)),
+        shift_(shift_for(capacity_)),
+        buckets_(std::size_t{1} << (64 - shift_)),
+        entries_(capacity_) {}
+
+  [[nodiscard]] T& operator[](index number) const noexcept { return at(number).value; }
+  [[nodiscard]] std::string_view key_of(index number) const noexcept { return at(number).key; }
+  SEAWALL_INLINE void unpin(index number) const noexcept { at(number).pins.fetch_sub(1); }
+
+  /// May miss a key while the table is being changed.
+  [[nodiscard]] SEAWALL_INLINE index try_find(std::string_view key) const noexcept {
+    return search(key, hash_of(key), 16);
+  }
+
+  [[nodiscard]] index find(std::string_view key) const noexcept {
+    const std::lock_guard lock(mutex_);
+    return search(key, hash_of(key), capacity_);
+  }
+
+  /// A new key gets `make()`, if need be in place of an unpinned value that is `expendable`. Both are called
+  /// under the mutex. Gives `none` if there is no room, or none among the 256 entries that it looks at.
+  template <class Make, class Expendable>
+  index find_or_add(std::string_view key, Make make, Expendable expendable) {
+    if (const index found = try_find(key)) return found;
+    T evicted;  // destroyed after the mutex is released
+    const std::lock_guard lock(mutex_);
+    const std::uint64_t hash = hash_of(key);
+    if (const index found = search(key, hash, capacity_)) return found;
+
+    std::string own_key(key);
+    T value = make();
+    const index number = size_.load() < capacity_ ? claim_unused() : claim_used(expendable);
+    if (number == none) return none;
+    entry& place = at(number);
+    place.key = std::move(own_key);
+    evicted = std::exchange(place.value, std::move(value));
+    place.hash.store(hash);
+    place.used.store(false, relaxed);
+    place.next.store(bucket(hash).load());
+    bucket(hash).store(number);
+    place.pins.fetch_add(1 - claimed);
+    return number;
+  }
+
+  /// Calls `visit(index)` for each entry, pinned, with no lock held. It must not throw.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (index number = 1; pin_if_present(number); ++number) {
+      visit(number);
+      unpin(number);
+    }
+  }
+
+  [[nodiscard]] int size() const noexcept { return static_cast<int>(size_.load()); }
+  [[nodiscard]] int capacity() const noexcept { return static_cast<int>(capacity_); }
+
+ private:
+  static constexpr std::int32_t claimed = -(1 << 30);
+  static constexpr index most_looked_at = 256;
+
+  struct entry {
+    atomic<std::uint64_t> hash{0};
+    atomic<index> next{none};
+    atomic<std::int32_t> pins{claimed};
+    atomic<bool> used{false};  // since the hand last came by
+    std::string key;
+    T value;
+  };
+
+  static unsigned shift_for(index capacity) noexcept {
+    unsigned bits = 1;
+    while ((index{1} << bits) < 2 * capacity) ++bits;
+    return 64 - bits;
+  }
+
+  // The multiplier is drawn for each table, so that keys cannot be chosen to share a bucket.
+  [[nodiscard]] SEAWALL_INLINE std::uint64_t hash_of(std::string_view key) const noexcept {
+    return std::hash<std::string_view>()(key) * multiplier_;
+  }
+
+  [[nodiscard]] entry& at(index number) const noexcept { return entries_[number - 1]; }
+  [[nodiscard]] atomic<index>& bucket(std::uint64_t hash) const noexcept {
+    return buckets_[static_cast<std::size_t>(hash >> shift_)];
+  }
+
+  [[nodiscard]] SEAWALL_INLINE index search(std::string_view key, std::uint64_t hash,
+                                            index steps) const noexcept {
+    for (index number = bucket(hash).load(); number != none && steps-- != 0;
+         number = at(number).next.load()) {
+      entry& candidate = at(number);
+      if (candidate.hash.load() != hash) continue;
+      if (candidate.pins.fetch_add(1) >= 0 && candidate.key == key) [[likely]] {
+        if (!candidate.used.load(relaxed)) candidate.used.store(true, relaxed);
+        return number;
+      }
+      unpin(number);
+    }
+    return none;
+  }
+
+  bool pin_if_present(index number) const noexcept {
+    const std::lock_guard lock(mutex_);
+    if (number > size_.load()) return false;
+    at(number).pins.fetch_add(1);
+    return true;
+  }
+
+  index claim_unused() noexcept { return size_.fetch_add(1) + 1; }
+
+  // A hand goes round the entries. It spares those used since it last came by, unless all have been.
+  template <class Expendable>
+  index claim_used(Expendable& expendable) {
+    const index start = hand_;
+    for (const bool spare_used : {true, false}) {
+      hand_ = start;
+      for (index left = smaller(capacity_, most_looked_at); left != 0; --left) {
+        hand_ = hand_ % capacity_ + 1;
+        entry& candidate = at(hand_);
+        if (candidate.used.exchange(false, relaxed) && spare_used) continue;
+        if (std::int32_t unpinned = 0; !candidate.pins.compare_exchange_strong(unpinned, claimed)) continue;
+        if (expendable(std::as_const(candidate.value))) return unlink(hand_);
+        candidate.pins.fetch_sub(claimed);
+      }
+    }
+    return none;
+  }
+
+  index unlink(index number) noexcept {
+    atomic<index>* link = &bucket(at(number).hash.load());
+    while (link->load() != number) link = &at(link->load()).next;
+    link->store(at(number).next.load());
+    return number;
+  }
+
+  const index capacity_;
+  const unsigned shift_;
+  const std::uint64_t multiplier_ = fresh_stream().next() | 1U;
+  const heap_array<atomic<index>> buckets_;
+  const heap_array<entry> entries_;
+  mutable std::mutex mutex_;
+  atomic<index> size_{0};
+  index hand_ = 0;
+};
+
+}  // namespace seawall::detail

@@ -1,0 +1,216 @@
+// One policy for each key, in a bounded table: a breaker for each host, or a limit for each tenant.
+//
+//     seawall::per_key<seawall::circuit_breaker> hosts({.open_for = 10s}, {.max_keys = 1000});
+//     auto fetches = seawall::pipeline_builder("fetches").with(hosts).build();
+//     fetches.call(get, {.key = "example.org"});
+//
+// A new key takes the place of one that has not been used lately, but never of one whose policy is busy or is
+// holding calls back. If there is no other, the call is refused with `errc::table_full`.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string_view>
+#include <type_traits>
+
+#include "seawall/core/key_table.hpp"
+#include "seawall/core/policy.hpp"
+#include "seawall/policies/adaptive_limiter.hpp"
+#include "seawall/policies/bulkhead.hpp"
+#include "seawall/policies/circuit_breaker.hpp"
+#include "seawall/policies/rate_limiter.hpp"
+#include "seawall/policies/throttler.hpp"
+
+namespace seawall {
+
+struct per_key_options {
+  /// At most 1,000,000. The table takes about 100 bytes for each at once, and a policy's size when it is
+  /// used.
+  int max_keys = 1024;
+};
+
+struct per_key_snapshot {
+  int keys = 0;
+  int max_keys = 0;
+  int holding_back =
+      0;  ///< keys whose breaker is open, whose limiter is not full, or that are being throttled
+};
+
+namespace detail {
+
+/// `holds_back`: forgetting the policy would let calls through that it would refuse. `has_short_note`: its
+/// quick note leaves the low half of the word free.
+template <class P>
+struct keyed_traits;
+
+template <>
+struct keyed_traits<circuit_breaker> {
+  using options = circuit_breaker_options;
+  static constexpr bool has_short_note = true;
+
+  // Once its open time is over it would admit a probe. To keep it until one comes would be to keep it for
+  // good.
+  static bool holds_back(const circuit_breaker_snapshot& seen, const options& /*each*/) noexcept {
+    return seen.forced || seen.retry_after > duration::zero() || seen.probes > 0;
+  }
+};
+
+template <>
+struct keyed_traits<rate_limiter> {
+  using options = rate_limit_options;
+  static constexpr bool has_short_note = true;
+
+  static bool holds_back(const rate_limiter_snapshot& seen, const options& each) noexcept {
+    return seen.available < each.burst;
+  }
+};
+
+template <>
+struct keyed_traits<bulkhead> {
+  using options = bulkhead_options;
+  static constexpr bool has_short_note = true;
+
+  static bool holds_back(const bulkhead_snapshot& seen, const options& each) noexcept {
+    return seen.in_use >= each.max_concurrent;
+  }
+};
+
+template <>
+struct keyed_traits<adaptive_limiter> {
+  using options = adaptive_limit_options;
+  static constexpr bool has_short_note = false;
+
+  static bool holds_back(const adaptive_limiter_snapshot& seen, const options& /*each*/) noexcept {
+    return seen.in_use >= seen.limit;
+  }
+};
+
+template <>
+struct keyed_traits<throttler> {
+  using options = throttle_options;
+  static constexpr bool has_short_note = false;
+
+  static bool holds_back(const throttler_snapshot& seen, const options& /*each*/) noexcept {
+    return seen.pass_rate < 1;
+  }
+};
+
+}  // namespace detail
+
+/// `circuit_breaker`, `bulkhead`, `rate_limiter`, `adaptive_limiter` or `throttler`.
+template <class P>
+concept keyable = requires { typename detail::keyed_traits<P>::options; };
+
+template <keyable P>
+using options_of = typename detail::keyed_traits<P>::options;
+
+namespace detail {
+
+template <class P>
+struct keyed_options {
+  options_of<P> each;
+  per_key_options table;
+};
+
+template <class P>
+class keyed_rule {
+ public:
+  using state = state_of<P>;
+  using index = std::uint32_t;
+
+  keyed_rule(const keyed_options<P>& options, const std::shared_ptr<clock>& time)
+      : table_(checked_size(options.table)), each_(options.each), time_(time) {
+    check_not_null("per_key.clock", time != nullptr);
+    static_cast<void>(make());  // bad options are refused now, and not at the first call
+  }
+
+  /// Zero if the table is full. The key is not too long.
+  index pin(std::string_view key) {
+    const auto expendable = [&](const std::optional<P>& policy) {
+      return policy_access::owners(*policy) == 1 && !keyed_traits<P>::holds_back(policy->snapshot(), each_);
+    };
+    return table_.find_or_add(key, [&] { return make(); }, expendable);
+  }
+
+  SEAWALL_INLINE void unpin(index entry) noexcept { table_.unpin(entry); }
+
+  [[nodiscard]] const P& policy(index entry) const noexcept { return *table_[entry]; }
+  [[nodiscard]] state& rule(index entry) const noexcept { return policy_access::rule(policy(entry)); }
+
+  SEAWALL_INLINE bool quick_enter(quick_call& call, quick_note& note) noexcept
+    requires keyed_traits<P>::has_short_note
+  {
+    const index entry = table_.try_find(call.options == nullptr ? std::string_view() : call.options->key);
+    if (entry == 0) return false;
+    if (rule(entry).quick_enter(call, note)) [[likely]] {
+      note |= entry;
+      return true;
+    }
+    unpin(entry);
+    return false;
+  }
+
+  SEAWALL_INLINE bool quick_leave(quick_call& call, quick_note note) noexcept
+    requires keyed_traits<P>::has_short_note
+  {
+    if (!rule(entry_in(note)).quick_leave(call, note - entry_in(note))) return false;
+    unpin(entry_in(note));
+    return true;
+  }
+
+  static index entry_in(quick_note note) noexcept { return static_cast<index>(note); }
+
+  [[nodiscard]] per_key_snapshot snapshot() const noexcept {
+    per_key_snapshot seen{table_.size(), table_.capacity()};
+    table_.for_each([&](index entry) {
+      if (keyed_traits<P>::holds_back(policy(entry).snapshot(), each_)) ++seen.holding_back;
+    });
+    return seen;
+  }
+
+ private:
+  static int checked_size(const per_key_options& options) {
+    check_between("per_key.max_keys", options.max_keys, 1, most_keys);
+    return options.max_keys;
+  }
+
+  [[nodiscard]] std::optional<P> make() const {
+    if constexpr (std::is_same_v<P, bulkhead>) {
+      return P(each_);
+    } else {
+      return P(each_, time_);
+    }
+  }
+
+  key_table<std::optional<P>> table_;
+  options_of<P> each_;
+  const std::shared_ptr<clock> time_;
+};
+
+}  // namespace detail
+
+/// Copies share the table. Calls without a key share the entry for the empty one. Thread-safe.
+template <keyable P>
+class per_key : public detail::policy_handle<detail::keyed_rule<P>> {
+ public:
+  explicit per_key(const options_of<P>& each, const per_key_options& table = {},
+                   const std::shared_ptr<clock>& time = real_clock())
+      : detail::policy_handle<detail::keyed_rule<P>>(
+            detail::share<detail::keyed_rule<P>>(detail::keyed_options<P>{each, table}, time)) {}
+
+  /// The key's policy, made if need be. It stays in the table while a copy of it is held. Nothing if the key
+  /// is too long, or the table is full.
+  [[nodiscard]] std::optional<P> at(std::string_view key) const {
+    const auto entry = key.size() > detail::longest_key ? 0 : this->rule().pin(key);
+    if (entry == 0) return std::nullopt;
+    std::optional<P> found = this->rule().policy(entry);
+    this->rule().unpin(entry);
+    return found;
+  }
+
+  /// Looks at every entry.
+  [[nodiscard]] per_key_snapshot snapshot() const noexcept { return this->rule().snapshot(); }
+};
+
+}  // namespace seawall

@@ -1,0 +1,204 @@
+// A cache's values and loads, whatever their type. No value is copied or destroyed under a lock.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string_view>
+#include <thread>
+#include <utility>
+
+#include "seawall/core/clock.hpp"
+#include "seawall/core/gate.hpp"
+#include "seawall/core/key_table.hpp"
+#include "seawall/core/outcome.hpp"
+#include "seawall/detail/check.hpp"
+#include "seawall/detail/memory.hpp"
+
+namespace seawall {
+
+struct cache_options {
+  /// At most 1,000,000. The table takes about 120 bytes for each at once, and the values come on top.
+  int max_entries = 1024;
+
+  /// How long a value is fresh, from the end of its load. With zero, it only ever answers a failure.
+  any_duration ttl = std::chrono::seconds(60);
+
+  /// For how long after that it may answer a failure.
+  any_duration stale_for = duration::max();
+};
+
+struct cache_snapshot {
+  int values = 0;  ///< fresh or not
+  int max_entries = 0;
+  int loads = 0;  ///< under way
+};
+
+namespace detail {
+
+/// One call's run of the inside, for all who want its key meanwhile.
+struct cache_load {
+  intrusive_list<waiter> followers;
+  std::thread::id blocked;  ///< the loader's thread, if its call blocks
+
+  // Set before any follower is woken.
+  bool answers_followers = false;
+  call_record record;
+  shared_object value;
+};
+
+class cache_store {
+ public:
+  using index = std::uint32_t;
+
+  enum class role : std::uint8_t {
+    reader,    ///< `value` is fresh
+    loader,    ///< must `finish`
+    follower,  ///< is waiting
+    outsider,  ///< cannot wait for the load, because that is further up its own stack
+  };
+
+  struct visit {
+    role part;
+    shared_object value{};
+    shared<cache_load> load{};
+  };
+
+  cache_store(const cache_options& options, const std::shared_ptr<clock>& time)
+      : table_(checked(options).max_entries), options_(options), time_(time) {
+    check_not_null("cache.clock", time != nullptr);
+  }
+
+  /// Zero if every entry is in use.
+  index pin(std::string_view key) {
+    const auto count_out = [&](const entry& old) {
+      if (old.value) values_.fetch_sub(1);
+      return true;
+    };
+    return table_.find_or_add(key, [] { return entry(); }, count_out);
+  }
+
+  void unpin(index key) noexcept { table_.unpin(key); }
+
+  /// `place()` gives a follower's waiter. `thread` is the caller's, if it blocks.
+  template <class Place>
+  visit arrive(index key, std::thread::id thread, Place place) {
+    const time_point now = time_->now();
+    const std::lock_guard lock(mutex_);
+    entry& found = table_[key];
+    if (found.value && until(found.loaded_at, now) < options_.ttl) return {role::reader, found.value};
+    if (!found.load) {
+      found.load = share<cache_load>();
+      found.load->blocked = thread;
+      ++loads_;
+      return {role::loader, {}, found.load};
+    }
+    if (thread != std::thread::id() && thread == found.load->blocked) return {role::outsider};
+    waiter& follower = place();
+    follower.queued = true;
+    found.load->followers.push_back(follower);
+    return {role::follower, {}, found.load};
+  }
+
+  /// False if the load has ended, and the grant is on its way.
+  bool withdraw(cache_load& load, waiter& follower) noexcept {
+    const std::lock_guard lock(mutex_);
+    if (!std::exchange(follower.queued, false)) return false;
+    load.followers.erase(follower);
+    return true;
+  }
+
+  /// Wakes the followers. If `keep`, the load's value is stored, unless the key has been invalidated.
+  void finish(index key, cache_load& load, bool keep) noexcept {
+    entry replaced;
+    intrusive_list<waiter> woken;
+    const time_point now = time_->now();
+    {
+      const std::lock_guard lock(mutex_);
+      --loads_;
+      if (entry& found = table_[key]; found.load.get() == &load) {
+        replaced.load = std::exchange(found.load, {});
+        if (keep) {
+          replaced.value = std::exchange(found.value, load.value);
+          found.loaded_at = now;
+          if (!replaced.value) values_.fetch_add(1);
+        }
+      }
+      while (!load.followers.empty()) {
+        waiter& follower = load.followers.pop_front();
+        follower.queued = false;
+        woken.push_back(follower);
+      }
+    }
+    while (!woken.empty()) woken.pop_front().granted();
+  }
+
+  struct last_value {
+    shared_object value;  ///< null if there is none, or it is too old
+    bool stale = false;
+  };
+
+  [[nodiscard]] last_value last_good(index key) const noexcept {
+    const time_point now = time_->now();
+    const std::lock_guard lock(mutex_);
+    const entry& found = table_[key];
+    const duration expired_for = until(found.loaded_at, now) - options_.ttl;
+    if (expired_for >= options_.stale_for) return {};
+    return {found.value, expired_for >= duration::zero()};
+  }
+
+  void invalidate(std::string_view key) noexcept {
+    if (const index found = table_.find(key)) {
+      forget(found);
+      unpin(found);
+    }
+  }
+
+  void clear() noexcept {
+    table_.for_each([&](index key) { forget(key); });
+  }
+
+  /// The size of the table is fixed.
+  void reconfigure(const cache_options& options) {
+    check_between("cache.max_entries", checked(options).max_entries, table_.capacity(), table_.capacity());
+    const std::lock_guard lock(mutex_);
+    options_ = options;
+  }
+
+  [[nodiscard]] cache_snapshot snapshot() const noexcept {
+    const std::lock_guard lock(mutex_);
+    return {values_.load(), table_.capacity(), loads_};
+  }
+
+ private:
+  struct entry {
+    shared_object value;
+    time_point loaded_at;
+    shared<cache_load> load;
+  };
+
+  static const cache_options& checked(const cache_options& options) {
+    check_between("cache.max_entries", options.max_entries, 1, most_keys);
+    check_not_negative("cache.ttl", options.ttl);
+    check_not_negative("cache.stale_for", options.stale_for);
+    return options;
+  }
+
+  void forget(index key) noexcept {
+    entry forgotten;
+    const std::lock_guard lock(mutex_);
+    forgotten = std::exchange(table_[key], {});
+    if (forgotten.value) values_.fetch_sub(1);
+  }
+
+  key_table<entry> table_;
+  cache_options options_;
+  const std::shared_ptr<clock> time_;
+  mutable std::mutex mutex_;  // guards the options, pinned entries and the loads' followers
+  atomic<int> values_{0};
+  int loads_ = 0;
+};
+
+}  // namespace detail
+}  // namespace seawall

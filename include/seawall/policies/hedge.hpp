@@ -1,0 +1,140 @@
+// Hedging: when an attempt is slow, starts another beside it. The first success wins and the others are
+// cancelled. Only calls that are idempotent, or have an idempotency key, are hedged.
+//
+// Attempts overlap, so the operation may be invoked on several threads at once. A blocking call needs a
+// thread pool inside the hedge.
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "seawall/core/frame.hpp"
+#include "seawall/core/policy.hpp"
+#include "seawall/core/recent_latency.hpp"
+#include "seawall/core/retry_budget.hpp"
+#include "seawall/detail/check.hpp"
+#include "seawall/detail/memory.hpp"
+
+namespace seawall {
+
+struct hedge_options {
+  /// Includes the first attempt. At most 8.
+  int max_attempts = 2;
+
+  /// From the start of one attempt to the start of the next.
+  any_duration delay = std::chrono::milliseconds(100);
+
+  /// Once enough calls have been measured, the delay is this percentile of their latency: 0.95, say.
+  std::optional<double> percentile{};
+
+  /// Each call earns into it, and each hedge is paid from it.
+  std::optional<retry_budget> budget{};
+};
+
+struct hedge_snapshot {
+  duration delay{};  ///< what a call would wait now
+};
+
+namespace detail {
+
+class hedge_rule {
+ public:
+  static constexpr int most_attempts = 8;
+
+  /// One call's progress.
+  struct cursor {
+    time_point began;
+    time_point next_at = never;  ///< when another branch is due
+    int started = 0;
+    bool may_add = true;
+    bool decided = false;  ///< the call holds its result
+  };
+
+  explicit hedge_rule(const hedge_options& options) : options_(options) {
+    check_between("hedge.max_attempts", options.max_attempts, 1, most_attempts);
+    check_not_negative("hedge.delay", options.delay);
+    if (options.percentile) {
+      latency_ = share<recent_latency>(recent_latency::checked("hedge.percentile", *options.percentile));
+    }
+  }
+
+  hedge_rule(const hedge_options& options, const hedge_rule& earlier) : hedge_rule(options) {
+    if (options.percentile == earlier.options_.percentile) latency_ = earlier.latency_;
+  }
+
+  [[nodiscard]] bool applies_to(const frame& call) const noexcept {
+    return options_.max_attempts > 1 && call.scope().repeatable();
+  }
+
+  /// Null if it has none.
+  [[nodiscard]] budget_rule* budget() const noexcept {
+    return options_.budget ? &budget_access::rule(*options_.budget) : nullptr;
+  }
+
+  [[nodiscard]] duration delay() const noexcept {
+    return latency_ ? latency_->estimate().value_or(options_.delay) : duration(options_.delay);
+  }
+
+  /// A branch starts now.
+  void started(cursor& progress, const frame& call) const noexcept {
+    const time_point now = call.now();
+    if (++progress.started == 1) progress.began = now;
+    progress.may_add = progress.started < options_.max_attempts;
+    progress.next_at = progress.may_add ? after(now, delay()) : never;
+  }
+
+  /// A branch has ended, and the call holds its result.
+  static void ended(cursor& progress, const frame& call) noexcept {
+    const call_record& result = call.result;
+    if (result.judged == verdict_kind::transient || result.judged == verdict_kind::not_sent) {
+      // Whoever has asked for a pause gets it, and so does a dependency that has had its retries.
+      const bool refused = result.charged == verdict_kind::ignored;
+      if (result.nested_retried || (!refused && result.retry_after > duration::zero()))
+        progress.may_add = false;
+      progress.next_at = progress.may_add && !refused ? call.now() : never;
+    } else if (result.judged != verdict_kind::ignored || !call.cancelled()) {
+      progress.decided = true;
+      progress.next_at = never;
+    }
+  }
+
+  /// Whether to start another branch now. If so it has been paid for.
+  bool wants_another(cursor& progress, const frame& call) const {
+    if (!call.env().time.has_reached(progress.next_at)) return false;
+    progress.next_at = never;
+    if (call.cancelled() || call.out_of_time()) return false;
+    const bool paid = budget() == nullptr || budget()->spend();
+    call.notify(paid ? event_kind::hedge_started : event_kind::hedge_refused,
+                until(progress.began, call.now()));
+    return paid;
+  }
+
+  /// The first branch has succeeded, or has been overtaken. In that case it would have taken longer, but it
+  /// has passed the percentile, and to leave it out would pull the delay ever lower.
+  void measure(const cursor& progress, const frame& call) const noexcept {
+    if (latency_) latency_->record(until(progress.began, call.now()));
+  }
+
+  [[nodiscard]] hedge_snapshot snapshot() const noexcept { return {delay()}; }
+
+ private:
+  hedge_options options_;
+  shared<recent_latency> latency_;
+};
+
+}  // namespace detail
+
+/// Copies share what has been measured. Thread-safe.
+class hedge : public detail::policy_handle<detail::hedge_rule> {
+ public:
+  explicit hedge(const hedge_options& options = {})
+      : policy_handle(detail::share<detail::hedge_rule>(options)) {}
+
+  /// Goes on from what `earlier` has measured, if the percentile is the same.
+  hedge(const hedge_options& options, const hedge& earlier)
+      : policy_handle(detail::share<detail::hedge_rule>(options, earlier.rule())) {}
+
+  [[nodiscard]] hedge_snapshot snapshot() const noexcept { return rule().snapshot(); }
+};
+
+}  // namespace seawall

@@ -1,0 +1,66 @@
+// The table behind the cache and the per-key policies, against a map and under racing threads.
+
+#include "seawall/core/key_table.hpp"
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "support/threads.hpp"
+#include "support/unit.hpp"
+
+namespace seawall::test {
+namespace {
+
+using text_table = detail::key_table<std::string>;
+
+TEST(key_tables, hold_just_the_keys_that_were_added_and_not_evicted) {
+  for (const int capacity : {1, 2, 7, 300}) {
+    text_table table(capacity);
+    std::map<std::string, text_table::index> model;
+    detail::random_stream draws(static_cast<std::uint64_t>(capacity));
+    for (int round = 0; round < 3000; ++round) {
+      const std::string key = std::to_string(draws.between(0, 3 * std::int64_t{capacity}));
+      const text_table::index before = model.contains(key) ? model[key] : text_table::none;
+      const auto entry = table.find_or_add(
+          key, [&] { return std::string(key); },
+          [&](const std::string& old) { return model.erase(old) == 1; });
+      ASSERT_EQ(table[entry], key);
+      ASSERT_TRUE(before == text_table::none ? model.emplace(key, entry).second : before == entry);
+      ASSERT_EQ(table.size(), static_cast<int>(model.size()));
+      table.unpin(entry);
+    }
+    EXPECT_EQ(table.size(), capacity);
+  }
+}
+
+TEST(key_tables, a_pinned_entry_keeps_its_key_while_other_threads_evict) {
+  text_table table(4);
+  std::vector<std::jthread> threads;
+  for (std::uint64_t thread = 0; thread < 3; ++thread) {
+    threads.push_back(in_thread([&, thread] {
+      detail::random_stream draws(thread);
+      for (int round = 0; round < 20'000; ++round) {
+        const std::string key(20, static_cast<char>('a' + draws.between(0, 5)));
+        const auto entry =
+            table.find_or_add(key, [&] { return std::string(key); }, [](const std::string&) { return true; });
+        if (entry == text_table::none) continue;  // the others' pins moved ahead of the hand
+        ASSERT_EQ(table[entry], key);
+        const auto again = table.find(key);
+        ASSERT_EQ(again, entry);
+        table.unpin(again);
+        table.unpin(entry);
+      }
+    }));
+  }
+  threads.clear();
+  for (const char* key : {"w", "x", "y", "z"}) {
+    EXPECT_NE(table.find_or_add(
+                  key, [] { return std::string(); }, [](const std::string&) { return true; }),
+              text_table::none)
+        << "a pin was left";
+  }
+}
+
+}  // namespace
+}  // namespace seawall::test
