@@ -14,6 +14,7 @@
 #include "seawall/core/real_clock.hpp"
 #include "seawall/core/timer_queue.hpp"
 #include "seawall/detail/atomic.hpp"
+#include "seawall/detail/exceptions.hpp"
 
 namespace seawall {
 
