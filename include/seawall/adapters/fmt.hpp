@@ -110,6 +110,7 @@ template <class R>
 std::string describe(const outcome<R>& result) {
   std::string text = result.rejection() ? describe(*result.rejection()) : describe(result.verdict());
   if (result.from_fallback()) text += " from a fallback";
+  if (result.from_cache()) text += result.stale() ? " from a cache (stale)" : " from a cache";
   text += fmt::format(" after {} attempt{}", result.attempts(), result.attempts() == 1 ? "" : "s");
   if (result.why_stopped() != stop_reason::none)
     text += fmt::format(" (stopped: {})", describe(result.why_stopped()));

@@ -120,6 +120,7 @@ struct frame : context {
                .transition = change,
                .source = {kind == event_kind::timed_out ? timeout_slot : depth_, state}};
     if (result.is_rejection()) told.code = result.code;
+    if (scope().endpoint != call_scope::no_endpoint) told.endpoint = endpoint();
     env().tell(told, scope().options);
   }
 };

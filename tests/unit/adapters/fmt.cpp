@@ -80,6 +80,17 @@ TEST_F(formatting, describes_an_outcome_without_its_value) {
             "success from a fallback after 1 attempt");
 }
 
+TEST_F(formatting, says_that_an_outcome_is_cached_or_stale) {
+  const auto policies = builder().cache<reply>({.ttl = 1s}).build();
+  const auto text = [&](const work& load) {
+    return fmt::format("{}", policies.try_call(load, {.cache_key = "k"}));
+  };
+  EXPECT_EQ(text(succeeding), "success after 1 attempt");
+  EXPECT_EQ(text(failing), "success from a cache after 0 attempts");
+  clock->advance(1s);
+  EXPECT_EQ(text(failing), "success from a cache (stale) after 1 attempt");
+}
+
 TEST_F(formatting, the_listener_logs_a_line_for_each_event_but_a_plain_success) {
   std::string log;
   const auto policies = builder()
