@@ -33,11 +33,19 @@ struct scaling_target {
   const char* peer = nullptr;
 };
 
+/// At one thread and at two, this much more than the `above` workload.
+struct allowance {
+  const char* above = nullptr;
+  double clock_reads = 0;
+  double mutex_locks = 0;
+};
+
 struct workload {
   std::string name;
   std::optional<bench::target> target{};
   std::optional<scaling_target> scaling{};
   std::vector<int> threads{1, 2};
+  std::optional<bench::allowance> allowance{};
 };
 
 /// `loop` runs the benchmark's iterations on one thread.
@@ -68,6 +76,7 @@ void add_batch(workload spec, int count, Calls calls) {
 void add_baselines();
 void add_policies();
 void add_stacks();
+void add_metrics();
 void add_async();
 void add_asio();
 

@@ -83,6 +83,14 @@ class table final : public benchmark::BenchmarkReporter {
       verdict += "; at 2: " + compare(ratio(median(row.name, 2), unit), goal->limit,
                                       goal->peer == nullptr ? " times 1" : " times the baseline");
     }
+    if (const auto& goal = row.allowance) {
+      const double limit =
+          goal->clock_reads * median(bench::clock_unit, 1) + goal->mutex_locks * median(bench::mutex_unit, 1);
+      const auto added = [&](int threads) {
+        return compare(median(row.name, threads) - median(goal->above, threads), limit, " ns more");
+      };
+      verdict = added(1) + "; at 2: " + added(2);
+    }
     return verdict;
   }
 
@@ -106,6 +114,7 @@ int main(int argc, char** argv) {
   bench::add_baselines();
   bench::add_policies();
   bench::add_stacks();
+  bench::add_metrics();
   bench::add_async();
   bench::add_asio();
 

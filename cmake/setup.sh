@@ -22,6 +22,7 @@ need() {
 # need_all PACKAGE...: the same, with those of every test and example.
 need_all() {
   need git libgtest-dev libgmock-dev libfmt-dev relacy-dev $(cat {tests,examples}/*/packages) "$@"
+  cmake/unpack_promtool
 }
 
 # build PRESET [TARGET...]: configures and builds in build/PRESET. Prints only if that fails.

@@ -9,6 +9,7 @@
 #include <malloc.h>
 #endif
 
+#include "seawall/metrics.hpp"
 #include "support/unit.hpp"
 
 namespace {
@@ -82,6 +83,11 @@ const pipeline_builder<> plain("a name that is too long for a short string");
 
 auto full_stack(const pipeline_builder<>& settings) {
   return settings.fallback(0).timeout(1h).retry().circuit_breaker().bulkhead().timeout(1h).build();
+}
+
+TEST(allocations, none_with_metrics) {
+  const auto policies = metrics().watch(full_stack(plain));
+  EXPECT_EQ(allocations_when_healthy(policies), 0);
 }
 
 const circuit_breaker_options every_rule[] = {

@@ -1,0 +1,117 @@
+// Exports `metrics` through prometheus-cpp. CMake target: seawall::prometheus.
+//
+//     const auto collector = std::make_shared<seawall::prometheus_collector>(metrics);
+//     exposer.RegisterCollectable(collector);  // which holds it only weakly
+#pragma once
+
+#include <prometheus/client_metric.h>
+#include <prometheus/collectable.h>
+#include <prometheus/metric_family.h>
+#include <prometheus/metric_type.h>
+
+#include <chrono>
+#include <cstddef>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "seawall/metrics.hpp"
+
+namespace seawall {
+namespace detail {
+
+/// The length of the well-formed UTF-8 character that `text` starts with, or zero. NUL counts as none.
+inline std::size_t character_length(std::string_view text) noexcept {
+  const auto within = [&](std::size_t index, unsigned low, unsigned high) {
+    return index < text.size() && static_cast<unsigned char>(text[index]) >= low &&
+           static_cast<unsigned char>(text[index]) <= high;
+  };
+  if (within(0, 0x01, 0x7f)) return 1;
+  // After four of the first bytes, some second ones would be too long a form, a surrogate or beyond Unicode.
+  const unsigned low = within(0, 0xe0, 0xe0) ? 0xa0 : (within(0, 0xf0, 0xf0) ? 0x90 : 0x80);
+  const unsigned high = within(0, 0xed, 0xed) ? 0x9f : (within(0, 0xf4, 0xf4) ? 0x8f : 0xbf);
+  if (!within(0, 0xc2, 0xf4) || !within(1, low, high)) return 0;
+  if (within(0, 0xc2, 0xdf)) return 2;
+  if (!within(2, 0x80, 0xbf)) return 0;
+  if (within(0, 0xe0, 0xef)) return 3;
+  return within(3, 0x80, 0xbf) ? 4 : 0;
+}
+
+/// One label value that is not UTF-8 makes Prometheus drop the whole scrape. So each stray byte becomes
+/// U+FFFD and two hex digits. So do the bytes of a U+FFFD that was there, and no two names give one value.
+inline std::string label_text(std::string_view name) {
+  constexpr std::string_view mark = "\xef\xbf\xbd";
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string text;
+  while (!name.empty()) {
+    const std::size_t length = name.starts_with(mark) ? 0 : character_length(name);
+    if (length == 0) {
+      const auto byte = static_cast<unsigned char>(name.front());
+      text.append(mark).append({digits[byte / 16U], digits[byte % 16U]});
+    }
+    text.append(name.substr(0, length));
+    name.remove_prefix(larger<std::size_t>(length, 1));
+  }
+  return text;
+}
+
+}  // namespace detail
+
+/// Takes a snapshot for each scrape. Thread-safe. Give an endpoint only one, or its families would repeat.
+class prometheus_collector final : public prometheus::Collectable {
+ public:
+  explicit prometheus_collector(metrics source) noexcept : source_(std::move(source)) {}
+
+  [[nodiscard]] std::vector<prometheus::MetricFamily> Collect() const override {
+    const metrics_snapshot seen = source_.snapshot();
+    std::vector<prometheus::MetricFamily> families;
+    for (const metric_series& series : seen.series) add(series, families);
+    for (const latency_histogram& latency : seen.latencies) add(latency, families);
+    return families;
+  }
+
+ private:
+  using family_list = std::vector<prometheus::MetricFamily>;
+
+  static prometheus::ClientMetric& new_metric(family_list& families, std::string_view name,
+                                              std::string_view help, prometheus::MetricType type,
+                                              std::string_view pipeline) {
+    auto family = families.begin();
+    while (family != families.end() && family->name != name) ++family;
+    if (family == families.end())
+      family = families.insert(family, {std::string(name), std::string(help), type, {}});
+    prometheus::ClientMetric& metric = family->metric.emplace_back();
+    metric.label.push_back({"pipeline", detail::label_text(pipeline)});
+    return metric;
+  }
+
+  static void add(const metric_series& series, family_list& families) {
+    const bool counts = series.type == metric_type::counter;
+    prometheus::ClientMetric& metric =
+        new_metric(families, series.name, series.help,
+                   counts ? prometheus::MetricType::Counter : prometheus::MetricType::Gauge, series.pipeline);
+    if (!series.policy.empty()) metric.label.push_back({"policy", series.policy});
+    if (!series.label.empty())
+      metric.label.push_back({std::string(series.label), std::string(series.label_value)});
+    (counts ? metric.counter.value : metric.gauge.value) = series.value;
+  }
+
+  static void add(const latency_histogram& latency, family_list& families) {
+    prometheus::ClientMetric& metric = new_metric(families, "seawall_call_duration_seconds",
+                                                  "How long calls took, with their retries and waits.",
+                                                  prometheus::MetricType::Histogram, latency.pipeline);
+    metric.label.push_back({"succeeded", latency.succeeded ? "true" : "false"});
+    metric.histogram.sample_count = latency.calls;
+    metric.histogram.sample_sum = latency.total_seconds;
+    for (const latency_bucket& bucket : latency.buckets) {
+      metric.histogram.bucket.push_back({bucket.calls, std::chrono::duration<double>(bucket.up_to).count()});
+    }
+    metric.histogram.bucket.push_back({latency.calls, std::numeric_limits<double>::infinity()});
+  }
+
+  metrics source_;
+};
+
+}  // namespace seawall

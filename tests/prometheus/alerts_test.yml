@@ -1,0 +1,66 @@
+# When each rule fires, and when it must not. Samples are a minute apart.
+rule_files: [../../docs/alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a breaker alerts while it probes in vain, but not for a short trip
+    interval: 1m
+    input_series:
+      - { series: 'seawall_circuit_breakers{pipeline="down",policy="circuit_breaker",state="closed"}', values: 1 0 0 0 0 1 }
+      - { series: 'seawall_circuit_breakers{pipeline="down",policy="circuit_breaker",state="open"}', values: 0 1 0 1 1 0 }
+      - { series: 'seawall_circuit_breakers{pipeline="down",policy="circuit_breaker",state="half_open"}', values: 0 0 1 0 0 0 }
+      - { series: 'seawall_circuit_breakers{pipeline="blip",policy="circuit_breaker",state="closed"}', values: 1 0 0 1 1 1 }
+      - { series: 'seawall_circuit_breakers{pipeline="blip",policy="circuit_breaker",state="open"}', values: 0 1 1 0 0 0 }
+    alert_rule_test:
+      - { eval_time: 2m, alertname: SeawallCircuitOpen, exp_alerts: [] }
+      - eval_time: 3m
+        alertname: SeawallCircuitOpen
+        exp_alerts:
+          - exp_labels: { severity: warning, pipeline: down, policy: circuit_breaker }
+            exp_annotations: { summary: circuit_breaker of down has not closed for 2 minutes }
+      - { eval_time: 5m, alertname: SeawallCircuitOpen, exp_alerts: [] }
+
+  - name: a budget alerts while it keeps refusing, but not for one burst, a restart or another reason
+    interval: 1m
+    input_series:
+      - { series: 'seawall_retries_stopped_total{pipeline="spent",policy="retry",reason="budget"}', values: 0+10x8 80+0x5 }
+      - { series: 'seawall_retries_stopped_total{pipeline="burst",policy="retry",reason="budget"}', values: 0 500+0x12 }
+      - { series: 'seawall_retries_stopped_total{pipeline="restarted",policy="retry",reason="budget"}', values: 500 0+0x12 }
+      - { series: 'seawall_retries_stopped_total{pipeline="other",policy="retry",reason="max_attempts"}', values: 0+10x13 }
+    alert_rule_test:
+      - { eval_time: 5m, alertname: SeawallRetryBudgetSpent, exp_alerts: [] }
+      - eval_time: 6m
+        alertname: SeawallRetryBudgetSpent
+        exp_alerts:
+          - exp_labels: { severity: warning, pipeline: spent, policy: retry }
+            exp_annotations: { summary: retry of spent has lacked budget for 5 minutes }
+      - { eval_time: 11m, alertname: SeawallRetryBudgetSpent, exp_alerts: [] }
+
+  - name: a bulkhead or pool alerts once, whether nearly full, refusing or both; an adaptive limit never does
+    interval: 1m
+    input_series:
+      - { series: 'seawall_concurrent_calls{pipeline="full",policy="bulkhead"}', values: 9+0x7 2+0x4 }
+      - { series: 'seawall_concurrency_limit{pipeline="full",policy="bulkhead"}', values: 10+0x12 }
+      - { series: 'seawall_rejections_total{pipeline="full",policy="bulkhead",code="bulkhead_full"}', values: 0+5x7 35+0x4 }
+      - { series: 'seawall_concurrent_calls{pipeline="spiky",policy="thread_pool"}', values: 1+0x12 }
+      - { series: 'seawall_concurrency_limit{pipeline="spiky",policy="thread_pool"}', values: 10+0x12 }
+      - { series: 'seawall_rejections_total{pipeline="spiky",policy="thread_pool",code="bulkhead_full"}', values: 0+5x7 35+0x4 }
+      - { series: 'seawall_concurrent_calls{pipeline="busy",policy="bulkhead"}', values: 8+0x12 }
+      - { series: 'seawall_concurrency_limit{pipeline="busy",policy="bulkhead"}', values: 10+0x12 }
+      - { series: 'seawall_concurrent_calls{pipeline="busy",policy="adaptive_limit"}', values: 8+0x12 }
+      - { series: 'seawall_concurrency_limit{pipeline="busy",policy="adaptive_limit"}', values: 8+0x12 }
+    alert_rule_test:
+      - { eval_time: 4m, alertname: SeawallBulkheadSaturated, exp_alerts: [] }
+      - eval_time: 5m
+        alertname: SeawallBulkheadSaturated
+        exp_alerts:
+          - &full
+            exp_labels: { severity: warning, pipeline: full, policy: bulkhead }
+            exp_annotations: { summary: bulkhead of full has been saturated for 5 minutes }
+      - eval_time: 6m
+        alertname: SeawallBulkheadSaturated
+        exp_alerts:
+          - *full
+          - exp_labels: { severity: warning, pipeline: spiky, policy: thread_pool }
+            exp_annotations: { summary: thread_pool of spiky has been saturated for 5 minutes }
+      - { eval_time: 11m, alertname: SeawallBulkheadSaturated, exp_alerts: [] }
