@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <type_traits>
 
 #include "model/checker.hpp"
@@ -85,6 +86,30 @@ class atomic {
   }
 
   model::word word_;
+};
+
+enum class setting_word : std::uint64_t;
+
+/// Reading an option is a step only in the scenarios that change one. In the others it could not matter.
+template <>
+class atomic<setting_word> {
+ public:
+  explicit atomic(setting_word initial) : plain_(initial) {
+    if (model::options_change()) word_.emplace(static_cast<std::uint64_t>(initial));
+  }
+
+  [[nodiscard]] setting_word load(model::site at = model::site::here()) const {
+    return word_ ? setting_word{word_->load(model::order::seq_cst, at)} : plain_;
+  }
+
+  void store(setting_word value, model::site at = model::site::here()) {
+    plain_ = value;
+    if (word_) word_->store(static_cast<std::uint64_t>(value), model::order::seq_cst, at);
+  }
+
+ private:
+  setting_word plain_;
+  std::optional<model::word> word_;
 };
 
 }  // namespace seawall::detail

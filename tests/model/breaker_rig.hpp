@@ -33,6 +33,7 @@ class breaker_rig {
   void hold_open() { machine_.hold_open(reporter{this}); }
   void release_hold() { machine_.release_hold(reporter{this}); }
   void close_if_unchanged() { machine_.close_since(machine_.current_generation(), reporter{this}); }
+  void reconfigure(const seawall::circuit_breaker_options& options) { machine_.reconfigure(options); }
   void reset() { force(breaker_mode::closed); }
 
   void complete(const breaker_decision& decision, verdict result) {

@@ -198,6 +198,10 @@ unsigned thread_index() {
   return rl::thread_index();
 }
 
+bool options_change() {
+  return checking.current->search.reconfigures;
+}
+
 void expect(const char* property, bool holds, site at) {
   if (holds || (!checking.only_property.empty() && checking.only_property != property)) return;
   checking.broken = property;

@@ -61,6 +61,9 @@ class mutex {
 /// Counts from 0.
 unsigned thread_index();
 
+/// `limits::reconfigures`, of the scenario that is being searched.
+bool options_change();
+
 /// Fails this execution unless `holds`. weakened.cmake names the property that must catch each variant.
 void expect(const char* property, bool holds, site at = site::here());
 
@@ -79,7 +82,8 @@ struct limits {
   unsigned threads = 2;      ///< 2 or 3
   unsigned preemptions = 2;  ///< every execution with at most this many is tried
   unsigned random_runs = 2000;
-  bool takes_locks = false;  ///< so a stopped thread may hold the others up
+  bool takes_locks = false;   ///< so a stopped thread may hold the others up
+  bool reconfigures = false;  ///< so each reading of an option is a step
 };
 
 struct plan {

@@ -57,8 +57,8 @@ weaken(tally_stored window "in a row: just enough" rule_trips circuit_breaker/ta
   "word_.store(generation_field::holding(generation.number) | next); return next;")
 
 weaken(headroom_read_late window "by count: headroom runs out" rule_trips circuit_breaker/trip_rule.hpp
-  "headroom_.grant(generation, marked, to_trip - 1);"
-  "headroom_.grant(generation, larger(marked, headroom_.marked()), to_trip - 1);")
+  "headroom_.grant(era, marked, to_trip - 1);"
+  "headroom_.grant(era, larger(marked, headroom_.marked()), to_trip - 1);")
 
 weaken(block_taken_back window "by count: overtaken" exact_counts circuit_breaker/count_window.hpp
   "if (!current && !still_in_window(generation, position)) return;" "")

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -15,6 +16,7 @@
 #include "seawall/core/policy.hpp"
 #include "seawall/core/real_clock.hpp"
 #include "seawall/detail/memory.hpp"
+#include "seawall/policies/circuit_breaker/listener_slot.hpp"
 #include "seawall/policies/circuit_breaker/options.hpp"
 #include "seawall/policies/circuit_breaker/state_machine.hpp"
 
@@ -25,7 +27,19 @@ namespace detail {
 class breaker_rule {
  public:
   SEAWALL_COLD breaker_rule(const circuit_breaker_options& options, const std::shared_ptr<clock>& time)
-      : machine_(options, clock_access::of(*time)), time_(time) {}
+      : machine_(options, clock_access::of(*time)), time_(time) {
+    static_cast<void>(listener_.replace(listener_.room_for(options.on_transition), options.on_transition));
+  }
+
+  static void check(const circuit_breaker_options& options) { checked(options); }
+
+  SEAWALL_COLD void reconfigure(const circuit_breaker_options& options) {
+    listener_slot::discarded old;
+    const std::lock_guard lock(reconfiguring_);
+    listener_slot::cell* const room = listener_.room_for(options.on_transition);
+    machine_.reconfigure(options);
+    old = listener_.replace(room, options.on_transition);
+  }
 
   SEAWALL_INLINE admission<breaker_ticket> acquire(const context& ctx) noexcept {
     return admit(&static_cast<const frame&>(ctx));
@@ -47,7 +61,7 @@ class breaker_rule {
   }
 
   [[nodiscard]] SEAWALL_INLINE rejection quick_refusal() const noexcept {
-    const duration left = machine_.options().observe_only ? duration::zero() : machine_.stays_open_for();
+    const duration left = machine_.observes_only() ? duration::zero() : machine_.stays_open_for();
     return {left > duration::zero() ? errc::circuit_open : errc{}, left};
   }
 
@@ -85,8 +99,7 @@ class breaker_rule {
     const frame* call;
 
     SEAWALL_COLD void operator()(circuit_transition change) const {
-      const auto& listener = rule->machine_.options().on_transition;
-      if (listener) ignoring_exceptions([&] { listener(change); });
+      rule->listener_.tell(change);
       if (call != nullptr) call->notify(event_kind::circuit_changed, {}, change, rule);
     }
   };
@@ -106,11 +119,13 @@ class breaker_rule {
   }
 
   [[nodiscard]] SEAWALL_INLINE bool lets_through(breaker_ticket refused) const noexcept {
-    return machine_.options().observe_only && refused.state.mode() != breaker_mode::forced_open;
+    return machine_.observes_only() && refused.state.mode() != breaker_mode::forced_open;
   }
 
   state_machine machine_;
   std::shared_ptr<clock> time_;
+  listener_slot listener_;
+  std::mutex reconfiguring_;
 };
 
 }  // namespace detail
@@ -170,6 +185,11 @@ class circuit_breaker : public detail::policy_handle<detail::breaker_rule> {
   [[nodiscard]] circuit_breaker_snapshot snapshot() const noexcept { return rule().snapshot(); }
 
   permit try_acquire() const noexcept { return permit(owner()); }
+
+  /// Replaces all options, `on_transition` too, and causes no transition: an open breaker stays open, for the
+  /// new `open_for` from when it opened. The window is kept unless its kind or size changes. Bad options
+  /// throw, and change nothing.
+  void reconfigure(const circuit_breaker_options& options) const { rule().reconfigure(options); }
 
   /// Rejects every call until `reset` or `force_closed`.
   void force_open() const noexcept { rule().force(detail::breaker_mode::forced_open); }

@@ -73,6 +73,8 @@ class throttle_rule {
 
   admission<permit> acquire(const context& ctx) noexcept {
     const std::int64_t now = current_slice();
+    if (std::int64_t calm = calm_from_.load(); calm != 0 && now >= calm)
+      calm_from_.compare_exchange_strong(calm, 0);
     const double chance = pass_rate(ctx.priority(), now);
     if (chance >= 1 ||
         static_cast<double>(scope_of(ctx).env.next_stream().next() >> 11U) * 0x1p-53 < chance) {
@@ -98,13 +100,12 @@ class throttle_rule {
   }
 
   SEAWALL_INLINE bool quick_enter(const quick_call& /*call*/, quick_note& /*note*/) const noexcept {
-    return is_calm(current_slice());
+    return calm_from_.load() == 0;
   }
 
   SEAWALL_INLINE bool quick_leave(const quick_call& /*call*/, quick_note /*note*/) noexcept {
-    const std::int64_t now = current_slice();
-    if (!is_calm(now)) return false;
-    counts_of(priority::normal).accepts.add(wrapped(now));
+    if (calm_from_.load() != 0) return false;
+    counts_of(priority::normal).accepts.add(wrapped(current_slice()));
     return true;
   }
 
@@ -180,7 +181,8 @@ class throttle_rule {
   setting<double> min_pass_rate_;
   setting_group<calendar> slices_;
   const std::shared_ptr<clock> time_;
-  atomic<std::int64_t> calm_from_{0};  ///< the first slice whose window holds no failure
+  /// The first slice whose window holds no failure; zero once a call has found that it has come.
+  atomic<std::int64_t> calm_from_{0};
   alignas(cache_line) std::array<counts, 3> levels_{};
 };
 

@@ -61,6 +61,13 @@ TEST_F(resized_pools, stay_shut_down) {
 using bad_reconfigurations = pool_fixture;
 
 TEST_F(bad_reconfigurations, name_the_field_and_change_nothing) {
+  const circuit_breaker breaker({.trip = consecutive_failures{2}}, clock);
+  breaker.try_acquire().complete(verdict::transient());
+  expect_raises([&] { breaker.reconfigure({.half_open_probes = 0}); },
+                "seawall: circuit_breaker.half_open_probes is 0; allowed: 1 to 1000");
+  breaker.try_acquire().complete(verdict::transient());
+  EXPECT_EQ(breaker.state(), circuit_state::open);
+
   const bulkhead permits({.max_concurrent = 3});
   expect_raises([&] { permits.reconfigure({.max_concurrent = 9, .max_wait = -1s}); },
                 "seawall: bulkhead.max_wait is -1s; allowed: 0s or more");

@@ -12,7 +12,8 @@
 
 #include "seawall/core/time.hpp"
 #include "seawall/detail/atomic.hpp"
-#include "seawall/detail/memory.hpp"
+#include "seawall/detail/setting.hpp"
+#include "seawall/policies/circuit_breaker/growing_array.hpp"
 #include "seawall/policies/circuit_breaker/state_word.hpp"
 #include "seawall/policies/circuit_breaker/tally.hpp"
 
@@ -20,19 +21,24 @@ namespace seawall::detail {
 
 class count_window {
  public:
-  count_window(tally& head, int size)
-      : head_(head),
-        size_(static_cast<std::uint64_t>(size)),
-        // Spare blocks, so that opening a block never erases one that the window still reaches.
-        ring_mask_(std::bit_ceil(size_ / block_calls + 3) - 1),
-        ring_(static_cast<std::size_t>(ring_mask_ + 1)) {}
+  /// A size of zero takes no memory, and must not be used.
+  count_window(tally& head, std::uint64_t size) : head_(head), ring_(blocks_for(size)) {}
+
+  void reserve(std::uint64_t size) { ring_.reserve(blocks_for(size)); }
+
+  /// To a size that there is room for, between generations.
+  void resize(std::uint64_t size) noexcept {
+    size_.set(size);
+    ring_mask_.set(blocks_for(size) - 1);
+  }
 
   /// Returns whether this call could have tripped the rule. A success can only by being the `min_calls`th.
   SEAWALL_INLINE bool record(generation_ref generation, call_marks marks, std::int64_t min_calls) noexcept {
-    const auto head = head_.update(generation, unsettled_field::holding(size_), [&](std::uint64_t value) {
+    const std::uint64_t size = size_.get();
+    const auto head = head_.update(generation, unsettled_field::holding(size), [&](std::uint64_t value) {
       const std::uint64_t unsettled = unsettled_field::of(value);
       const std::uint64_t taken = taken_field::of(value) + 1;
-      return unsettled_field::holding(marks.any() ? size_ : unsettled - (unsettled != 0 ? 1 : 0)) |
+      return unsettled_field::holding(marks.any() ? size : unsettled - (unsettled != 0 ? 1 : 0)) |
              taken_field::holding(taken == 2 * lap ? lap : taken);
     });
     if (!head) return false;
@@ -48,14 +54,14 @@ class count_window {
     constexpr std::uint64_t change = taken_field::holding(1) - unsettled_field::holding(1);
     return head_.try_add(generation, change, [&](std::uint64_t value) {
       const std::uint64_t taken = taken_field::of(value);
-      return unsettled_field::of(value) != 0 && taken >= size_ && taken % block_calls != 0 &&
+      return unsettled_field::of(value) != 0 && taken >= size_.get() && taken % block_calls != 0 &&
              taken != taken_field::largest;
     });
   }
 
   [[nodiscard]] window_counts counts(std::uint64_t generation) const noexcept {
     const std::uint64_t taken = taken_field::of(head_.value(generation).value_or(0));
-    const std::uint64_t calls = smaller(taken, size_);
+    const std::uint64_t calls = smaller(taken, size_.get());
     window_counts found{.calls = static_cast<std::int64_t>(calls)};
     for (std::uint64_t from = taken - calls; from < taken;) {
       const std::uint64_t span = smaller(block_calls - from % block_calls, taken - from);
@@ -86,6 +92,11 @@ class count_window {
     atomic<std::uint64_t> word{0};
   };
 
+  // Spare blocks, so that opening a block never erases one that the window still reaches.
+  static std::size_t blocks_for(std::uint64_t size) noexcept {
+    return size == 0 ? 0 : static_cast<std::size_t>(std::bit_ceil(size / block_calls + 3));
+  }
+
   // Generation and block do not both fit. An odd multiplier keeps all generations of one block apart, and
   // puts the tags of nearby generations far from each other.
   static std::uint64_t tag(std::uint64_t generation, std::uint64_t position) noexcept {
@@ -93,12 +104,12 @@ class count_window {
   }
 
   [[nodiscard]] atomic<std::uint64_t>& block_at(std::uint64_t position) const noexcept {
-    return ring_[static_cast<std::size_t>(position / block_calls & ring_mask_)].word;
+    return ring_[static_cast<std::size_t>(position / block_calls & ring_mask_.get())].word;
   }
 
   [[nodiscard]] bool still_in_window(std::uint64_t generation, std::uint64_t position) const noexcept {
     const auto head = head_.value(generation);
-    return head && (taken_field::of(*head) - 1 - position) % lap < size_ + block_calls;
+    return head && (taken_field::of(*head) - 1 - position) % lap < size_.get() + block_calls;
   }
 
   // Without marks, only erases what the block held before, which a later lap could take for its own.
@@ -117,9 +128,9 @@ class count_window {
   }
 
   tally& head_;
-  std::uint64_t size_;
-  std::uint64_t ring_mask_;
-  heap_array<block> ring_;
+  setting<std::uint64_t> size_;
+  setting<std::uint64_t> ring_mask_;
+  growing_array<block> ring_;
 };
 
 }  // namespace seawall::detail

@@ -8,7 +8,8 @@
 
 #include "seawall/core/time.hpp"
 #include "seawall/detail/atomic.hpp"
-#include "seawall/detail/memory.hpp"
+#include "seawall/detail/setting.hpp"
+#include "seawall/policies/circuit_breaker/growing_array.hpp"
 #include "seawall/policies/circuit_breaker/state_word.hpp"
 
 namespace seawall::detail {
@@ -20,11 +21,19 @@ class probe_slots {
     time_point oldest = never;  ///< when the longest-running probe started
   };
 
-  explicit probe_slots(int count) : count_(static_cast<std::size_t>(count)), slots_(count_) {}
+  explicit probe_slots(int count) : count_(static_cast<std::size_t>(count)), slots_(count_.get()) {}
+
+  void reserve(int count) { slots_.reserve(static_cast<std::size_t>(count)); }
+
+  /// To a count that there is room for. Probes in flight keep their slots.
+  void resize(int count) noexcept { count_.set(static_cast<std::size_t>(count)); }
 
   /// Returns the slot taken. Nothing if all are taken, or the generation is over.
   [[nodiscard]] std::optional<std::size_t> take(generation_ref generation, time_point now) noexcept {
-    for (std::size_t index = 0; index < count_; ++index) {
+    const std::size_t count = count_.get();
+    // After the count has been lowered, the surplus probes must end first.
+    if (look_from(count, generation.number).in_flight != 0) return std::nullopt;
+    for (std::size_t index = 0; index < count; ++index) {
       slot& candidate = slots_[index];
       std::uint64_t owner = candidate.owner.load();
       while (owner != tag(generation.number)) {
@@ -45,15 +54,7 @@ class probe_slots {
     slots_[index].owner.compare_exchange_strong(ours, 0);
   }
 
-  [[nodiscard]] survey look(std::uint64_t generation) const noexcept {
-    survey found;
-    for (std::size_t index = 0; index < count_; ++index) {
-      if (slots_[index].owner.load() != tag(generation)) continue;
-      ++found.in_flight;
-      found.oldest = smaller(found.oldest, slots_[index].started.get());
-    }
-    return found;
-  }
+  [[nodiscard]] survey look(std::uint64_t generation) const noexcept { return look_from(0, generation); }
 
  private:
   struct slot {
@@ -63,8 +64,18 @@ class probe_slots {
 
   static std::uint64_t tag(std::uint64_t generation) noexcept { return generation + 1; }
 
-  std::size_t count_;
-  heap_array<slot> slots_;
+  [[nodiscard]] survey look_from(std::size_t first, std::uint64_t generation) const noexcept {
+    survey found;
+    for (std::size_t index = first, end = slots_.size(); index < end; ++index) {
+      if (slots_[index].owner.load() != tag(generation)) continue;
+      ++found.in_flight;
+      found.oldest = smaller(found.oldest, slots_[index].started.get());
+    }
+    return found;
+  }
+
+  setting<std::size_t> count_;
+  growing_array<slot> slots_;
 };
 
 }  // namespace seawall::detail

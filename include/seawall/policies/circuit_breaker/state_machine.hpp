@@ -1,4 +1,4 @@
-// Closed, open, half open, and the moves between them. No lock and no allocation on any path.
+// Closed, open, half open, and the moves between them. No lock and no allocation on any call's path.
 //
 // Nothing happens by a timer: whoever comes next and finds that a time has passed makes the move that was
 // due. The thread whose compare-and-swap made a move tells `report`, a callable, straight afterwards.
@@ -11,6 +11,7 @@
 #include "seawall/core/clock.hpp"
 #include "seawall/core/verdict.hpp"
 #include "seawall/detail/atomic.hpp"
+#include "seawall/detail/setting.hpp"
 #include "seawall/policies/circuit_breaker/options.hpp"
 #include "seawall/policies/circuit_breaker/probe_slots.hpp"
 #include "seawall/policies/circuit_breaker/state_word.hpp"
@@ -22,7 +23,8 @@ namespace seawall::detail {
 struct breaker_ticket {
   /// The state in which the call was admitted. Only closed and half open ones are counted.
   state_word state;
-  /// When the call started, in nanoseconds, if slow calls are counted.
+  /// One more than the time at which the call started, in nanoseconds; zero if slow calls were not counted
+  /// then.
   std::int64_t started;
   std::size_t probe_slot;
 };
@@ -36,13 +38,26 @@ struct breaker_decision {
 class state_machine {
  public:
   state_machine(const circuit_breaker_options& options, const clock_services& time)
-      : time_(time),
-        timed_(options.slow.has_value()),
-        options_(checked(options)),
-        probes_(options.half_open_probes),
-        rule_(options, time) {}
+      : time_(time), probes_(checked(options).half_open_probes), rule_(options, time) {
+    take_on(options);
+  }
 
-  [[nodiscard]] const circuit_breaker_options& options() const noexcept { return options_; }
+  /// Keeps the state, and the window unless its kind or size changes. If it throws, nothing has changed. For
+  /// one thread at a time.
+  void reconfigure(const circuit_breaker_options& options) {
+    probes_.reserve(checked(options).half_open_probes);
+    rule_.reserve(options, time_);
+    take_on(options);
+    probes_.resize(options.half_open_probes);
+    rule_.reconfigure(options, [&] {
+      // A thread that wins this race has ended the generation too.
+      const state_word state = load();
+      if (state.mode() == breaker_mode::closed)
+        move(state, state.next(breaker_mode::closed), [](circuit_transition) {});
+    });
+  }
+
+  [[nodiscard]] SEAWALL_INLINE bool observes_only() const noexcept { return observe_only_.get(); }
 
   template <class Report>
   SEAWALL_INLINE breaker_decision admit(Report report) {
@@ -59,7 +74,7 @@ class state_machine {
 
   template <class Report>
   SEAWALL_INLINE void complete(breaker_ticket ticket, verdict result, Report report) {
-    if (ticket.state.mode() != breaker_mode::closed || timed_) [[unlikely]] {
+    if (ticket.state.mode() != breaker_mode::closed || ticket.started != 0) [[unlikely]] {
       complete_any(ticket.state, ticket.started, ticket.probe_slot, result.kind(), report);
     } else if (result.is_success() ? !rule_.is_settled(ticket.state) : result.is_failure()) {
       record(ticket.state, {.failed = result.is_failure()}, report);
@@ -71,7 +86,7 @@ class state_machine {
   /// Whether the breaker is closed and does not time calls.
   [[nodiscard]] SEAWALL_INLINE bool admits_plainly(std::uint64_t& bits) const noexcept {
     bits = load().bits;
-    return (state_word::mode_field::of(bits) | static_cast<std::uint64_t>(timed_)) == 0;
+    return (state_word::mode_field::of(bits) | static_cast<std::uint64_t>(slower_than_.get().count())) == 0;
   }
 
   /// Zero unless the breaker is open, and not yet due for a probe.
@@ -147,6 +162,17 @@ class state_machine {
   }
 
  private:
+  void take_on(const circuit_breaker_options& options) noexcept {
+    slower_than_.set(options.slow ? options.slow->slower_than : any_duration());
+    open_for_.set(options.open_for);
+    observe_only_.set(options.observe_only);
+    // Without growth the old cap stays, for a thread that has read the old factor.
+    if (options.growth) growth_cap_.set(options.growth->cap);
+    growth_factor_.set(options.growth ? options.growth->factor : 1);
+    probe_timeout_.set(options.probe_timeout);
+    successes_to_close_.set(static_cast<std::uint64_t>(options.successes_to_close));
+  }
+
   [[nodiscard]] circuit_breaker_snapshot snapshot_of(state_word state) const noexcept {
     const time_point now = time_.now();
     circuit_breaker_snapshot seen{.state = state.state()};
@@ -176,7 +202,8 @@ class state_machine {
 
   [[nodiscard]] SEAWALL_INLINE breaker_decision admitted(state_word state,
                                                          std::size_t probe = 0) const noexcept {
-    const std::int64_t started = timed_ ? time_.now().time_since_epoch().count() : 0;
+    const bool timed = slower_than_.get() != duration::zero();
+    const std::int64_t started = timed ? time_.now().time_since_epoch().count() + 1 : 0;
     return {true, {state, started, probe}, {}};
   }
 
@@ -189,17 +216,19 @@ class state_machine {
   }
 
   [[nodiscard]] SEAWALL_INLINE duration open_time(state_word open) const noexcept {
-    if (!options_.growth) return options_.open_for;
+    if (open.reopenings() == 0) return open_for_.get();
     return grown_open_time(open.reopenings());
   }
 
   [[nodiscard]] SEAWALL_NOINLINE duration grown_open_time(std::uint64_t reopenings) const noexcept {
-    if (reopenings == 0 || options_.open_for == duration::zero()) return options_.open_for;
+    const duration first = open_for_.get();
+    const double factor = growth_factor_.get();
+    if (factor == 1 || first == duration::zero()) return first;
     double growth = 1;
-    for (double square = options_.growth->factor; reopenings != 0; reopenings /= 2, square *= square) {
+    for (double square = factor; reopenings != 0; reopenings /= 2, square *= square) {
       if (reopenings % 2 != 0) growth *= square;
     }
-    return smaller<duration>(scaled(options_.open_for, growth), options_.growth->cap);
+    return smaller(scaled(first, growth), growth_cap_.get());
   }
 
   [[nodiscard]] SEAWALL_INLINE duration open_time_left(state_word open) const noexcept {
@@ -209,7 +238,7 @@ class state_machine {
   }
 
   [[nodiscard]] time_point probe_expiry(state_word half_open) const noexcept {
-    return after(probes_.look(half_open.generation()).oldest, options_.probe_timeout);
+    return after(probes_.look(half_open.generation()).oldest, probe_timeout_.get());
   }
 
   template <class Report>
@@ -272,9 +301,10 @@ class state_machine {
                                      verdict_kind result, Report report) {
     const bool counts = result != verdict_kind::ignored;
     const time_point now = time_.now();
-    const call_marks marks{
-        .failed = result != verdict_kind::success,
-        .slow = timed_ && now.time_since_epoch() - duration(started) > options_.slow->slower_than};
+    const duration allowed = slower_than_.get();
+    const bool timed = started != 0 && allowed != duration::zero();
+    const call_marks marks{.failed = result != verdict_kind::success,
+                           .slow = timed && now.time_since_epoch() - duration(started - 1) > allowed};
     if (admitted_in.mode() == breaker_mode::closed) {
       if (counts && (marks.any() || !rule_.is_settled(admitted_in))) record(admitted_in, marks, report);
     } else if (admitted_in.mode() == breaker_mode::half_open) {
@@ -288,7 +318,7 @@ class state_machine {
   void judge_probe(state_word half_open, call_marks marks, time_point now, Report report) {
     if (marks.any()) return open(half_open, now, report);
     for (state_word state = load(); state.generation() == half_open.generation(); state = load()) {
-      const bool enough = state.successes() + 1 >= static_cast<std::uint64_t>(options_.successes_to_close);
+      const bool enough = state.successes() + 1 >= successes_to_close_.get();
       if (move(state, enough ? state.next(breaker_mode::closed) : state.with_success(), report)) return;
     }
   }
@@ -297,8 +327,13 @@ class state_machine {
   alignas(64) atomic<std::uint64_t> state_{0};
   rising_time opened_at_;
   const clock_services& time_;
-  const bool timed_;
-  const circuit_breaker_options options_;
+  setting<duration> slower_than_;  // zero if calls are not timed
+  setting<duration> open_for_;
+  setting<bool> observe_only_;
+  setting<double> growth_factor_;
+  setting<duration> growth_cap_;
+  setting<duration> probe_timeout_;
+  setting<std::uint64_t> successes_to_close_;
   probe_slots probes_;
   trip_rule rule_;
 };

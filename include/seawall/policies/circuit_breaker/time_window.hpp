@@ -8,7 +8,6 @@
 
 #include <array>
 #include <bit>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -17,6 +16,7 @@
 #include "seawall/core/time.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/memory.hpp"
+#include "seawall/detail/setting.hpp"
 #include "seawall/policies/circuit_breaker/state_word.hpp"
 
 namespace seawall::detail {
@@ -26,19 +26,23 @@ class time_window {
   time_window(const clock_services& time, duration span, unsigned cores)
       : time_(time),
         origin_(time.now()),
-        width_(static_cast<std::uint64_t>(span.count()) / buckets),
-        exact_(span < std::chrono::seconds(1)),
         shard_mask_(std::bit_ceil(smaller(larger(cores, 2U), 64U)) - 1),
-        rows_(first_shard + shard_mask_ + 1) {}
+        rows_(first_shard + shard_mask_ + 1) {
+    resize(span);
+  }
+
+  /// Between generations.
+  void resize(duration span) noexcept { width_.set(static_cast<std::uint64_t>(span.count()) / buckets); }
 
   /// Returns whether this call could have tripped the rule. A success can by being the `min_calls`th, or
   /// by being the first to find that a bucket of successes has expired. Either way its own cell is still low.
   SEAWALL_INLINE bool record(generation_ref generation, call_marks marks, std::int64_t min_calls) noexcept {
-    const std::uint64_t elapsed = since_origin();
+    const std::uint64_t width = width_.get();
+    const std::uint64_t elapsed = since_origin(width);
     std::uint64_t cursor = cursor_.load();
-    if (!belongs_to(cursor, generation.number) || elapsed - bucket_field::of(cursor) * width_ >= width_)
+    if (!belongs_to(cursor, generation.number) || elapsed - bucket_field::of(cursor) * width >= width)
         [[unlikely]] {
-      if (!advance(cursor, generation, elapsed / width_)) return false;
+      if (!advance(cursor, generation, elapsed / width)) return false;
     }
     // The call first and its marks after, and `counts` reads them the other way round: no rate reads too
     // high.
@@ -50,17 +54,21 @@ class time_window {
   }
 
   /// Hears of each new generation. The cursor keeps only a generation's low bits, so it must not fall so far
-  /// behind that they come round again.
+  /// behind that they come round again. It is given to the generation before, which is over: this one's
+  /// window may be about to change its size.
   void keep_up(generation_ref generation) noexcept {
     if (generation.number % (owner_field::largest / 2 + 1) != 0) return;
     std::uint64_t cursor = cursor_.load();
-    advance(cursor, generation, since_origin() / width_);
+    if (belongs_to(cursor, generation.number) || !generation.is_current()) return;
+    const std::uint64_t unowned = cursor & ~owner_field::holding(owner_field::largest);
+    cursor_.compare_exchange_strong(cursor, unowned | owner_field::holding(generation.number - 1));
   }
 
   /// With `marked_only`, calls are left at zero unless some failed or were slow: that spares other cores'
   /// rows.
   [[nodiscard]] window_counts counts(std::uint64_t generation, bool marked_only) const noexcept {
-    const std::uint64_t bucket = since_origin() / width_;
+    const std::uint64_t width = width_.get();
+    const std::uint64_t bucket = since_origin(width) / width;
     for (;;) {
       const std::uint64_t cursor = cursor_.load();
       if (!belongs_to(cursor, generation)) return {};
@@ -119,8 +127,9 @@ class time_window {
     return static_cast<std::int64_t>(total);
   }
 
-  [[nodiscard]] SEAWALL_INLINE std::uint64_t since_origin() const noexcept {
-    return static_cast<std::uint64_t>(until(origin_, exact_ ? time_.now() : time_.roughly_now()).count());
+  [[nodiscard]] SEAWALL_INLINE std::uint64_t since_origin(std::uint64_t width) const noexcept {
+    const bool exact = width < 100'000'000;  // short buckets need the exact time
+    return static_cast<std::uint64_t>(until(origin_, exact ? time_.now() : time_.roughly_now()).count());
   }
 
   [[nodiscard]] window_counts sum_rows(std::uint64_t latest, std::uint64_t turns,
@@ -178,8 +187,7 @@ class time_window {
 
   const clock_services& time_;
   time_point origin_;
-  std::uint64_t width_;
-  bool exact_;  // short buckets need the exact time
+  setting<std::uint64_t> width_;
   std::size_t shard_mask_;
   heap_array<row> rows_;
   atomic<std::uint64_t> cursor_{0};
