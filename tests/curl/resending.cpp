@@ -92,6 +92,19 @@ TEST_F(curl, sends_the_same_key_with_every_attempt) {
   EXPECT_THAT(server.requests().back().head, Not(HasSubstr("Idempotency-Key")));
 }
 
+TEST_F(curl, hedges_a_post_only_if_it_has_a_key) {
+  server.start({silence, reply_with(201, "second"), reply_with(503)});
+  const auto hedged =
+      pipeline_builder("real").hedge({.max_attempts = 2, .delay = 0s}).thread_pool({}).build();
+  EXPECT_EQ(web.call(hedged, post(), {.idempotency_key = "k"}).body, "second");
+  server.closed.await();  // the loser's connection
+  for (const seen_request& seen : server.requests())
+    EXPECT_THAT(seen.head, HasSubstr("Idempotency-Key: k\r"));
+
+  EXPECT_EQ(web.try_call(hedged, post()).attempts(), 1);
+  EXPECT_EQ(server.received.count(), 3);
+}
+
 TEST_F(curl, takes_a_first_attempts_409_for_a_real_conflict) {
   server.start({reply_with(409)});
   const curl_client draft(direct({.key_header = "X-Key", .quote_key = true}));

@@ -115,6 +115,28 @@ TEST_P(rpc, remembers_a_cancellation_from_before_the_rpc) {
   EXPECT_EQ(get(thrice, {.stop = stop.get_token()}, hooks).rejection(), rejection{errc::cancelled});
 }
 
+quote_pipeline hedged(stub_kind kind, const hedge_options& options) {
+  const auto hedging = pipeline_builder("real").hedge(options);
+  if (kind == stub_kind::callback) return hedging.build();
+  return hedging.thread_pool({.threads = 3, .max_queued = 300}).build();
+}
+
+TEST_P(rpc, hedges_a_slow_read_and_cancels_the_loser) {
+  service.script = {hanging(), ending(grpc::OK)};
+  const quote_outcome result = get(hedged(GetParam(), {.max_attempts = 2, .delay = 100ms}));
+  ASSERT_TRUE(result.ok());
+  EXPECT_EQ(result.attempts(), 2);
+  EXPECT_EQ(result.value().message.symbol(), "ACME");
+  EXPECT_EQ(result.value().message.price(), 2);
+  abandoned.await();
+}
+
+TEST_P(rpc, bears_hedges_that_race_to_finish) {
+  service.script = {ending(grpc::OK)};
+  const quote_pipeline eager = hedged(GetParam(), {.max_attempts = 3, .delay = 0s});
+  for (int i = 0; i < 100; ++i) ASSERT_EQ(get(eager).value().message.symbol(), "ACME");
+}
+
 TEST_P(rpc, sends_the_key_and_the_users_metadata_with_every_attempt) {
   service.script = {[](grpc::ServerContext& served) {
     for (const char* name : {"idempotency-key", "tenant"}) {

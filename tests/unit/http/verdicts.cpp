@@ -11,12 +11,12 @@
 #include <string>
 #include <vector>
 
-#include "properties.hpp"
 #include "seawall/seawall.hpp"
 #include "seawall/testing.hpp"
 #include "support/printing.hpp"
+#include "support/retry_after_properties.hpp"
 
-namespace seawall::test {
+namespace seawall::test::http {
 namespace {
 
 using std::chrono::sys_days;
@@ -99,7 +99,7 @@ TEST(retry_after, puts_a_two_digit_year_at_most_50_years_ahead) {
 }
 
 #ifndef _WIN32
-// NOLINTBEGIN(concurrency-mt-unsafe): this program has one thread
+// NOLINTBEGIN(concurrency-mt-unsafe): no other thread uses the environment or the calendar
 TEST(retry_after, ignores_the_time_zone) {
   for (const char* zone : {"EST5EDT", "NPT-5:45", "UTC0"}) {
     ASSERT_EQ(setenv("TZ", zone, 1), 0);
@@ -198,4 +198,4 @@ TEST(http_verdict, keeps_the_backoff_for_a_useless_retry_after_and_gives_up_at_a
 }
 
 }  // namespace
-}  // namespace seawall::test
+}  // namespace seawall::test::http

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "properties.hpp"
+#include "support/retry_after_properties.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
