@@ -70,6 +70,14 @@ void bench::add_async() {
       });
   add_batch({"async, awaited, ends inline", target{300, nanoseconds}}, 1000,
             [policies = make_five_policies()](int count) { await_calls(policies, count); });
+  add({"async, hedge that is not needed"},
+      [policies = seawall::pipeline_builder("bench").hedge().build()](int input) {
+        int result = 0;
+        seawall::start_call<int>(
+            policies, [input](seawall::context&, const seawall::completion<int>& done) { done(work(input)); },
+            [&](seawall::outcome<int> ended) { result = ended.value(); });
+        return result;
+      });
   add_in_flight("async, 10,000 in flight", 10'000, {});
   add_in_flight("async, 100,000 in flight", 100'000, {});
 }

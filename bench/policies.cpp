@@ -1,5 +1,7 @@
 // Each policy alone.
 #include <seawall/seawall.hpp>
+#include <string>
+#include <vector>
 
 #include "harness.hpp"
 
@@ -39,6 +41,22 @@ auto open_breaker() {
   };
 }
 
+/// Goes through 10,000 keys of a usual length, in an order that defeats prefetching.
+template <class Pipeline>
+auto keyed(Pipeline policies, std::string seawall::call_options::* field) {
+  constexpr int count = 10'000;
+  std::vector<seawall::call_options> options(count);
+  for (int index = 0; index < count; ++index) {
+    options[static_cast<std::size_t>(index)].*field = "host-" + std::to_string(index) + ".example.org";
+  }
+  for (int index = 0; index < count; ++index)
+    policies.call([] { return 0; }, options[static_cast<std::size_t>(index * 7919 % count)]);
+  return [policies, options](int input) {
+    return policies.call([&] { return bench::work(input); },
+                         options[static_cast<std::size_t>(input % count)]);
+  };
+}
+
 }  // namespace
 
 void bench::add_policies() {
@@ -70,6 +88,14 @@ void bench::add_policies() {
       healthy(start().bulkhead({.max_concurrent = 1, .max_queued = 16}).build()));
   add({"adaptive limit"}, healthy(start().adaptive_limit().build()));
   add({"throttle"}, healthy(start().throttle().build()));
+  add({"per-key breaker, 10,000 keys", target{4, mutex_unit, "breaker, last 100"}},
+      keyed(start().per_key<seawall::circuit_breaker>({}, {.max_keys = 10'000}).build(),
+            &seawall::call_options::key));
+  add({"cache hit, 10,000 keys"}, keyed(start().cache<int>({.max_entries = 10'000, .ttl = 24h}).build(),
+                                        &seawall::call_options::cache_key));
+  add({"failover"}, healthy(start().failover().build()));
+  add({"standard pipeline"}, healthy(start().standard().build()));
+  add({"adaptive timeout"}, healthy(start().adaptive_timeout().build()));
   add({"timeout"}, healthy(start().timeout(2s).build()));
   add({"timeout, stop token used"}, [policies = start().timeout(2s).build()](int input) {
     return policies.call(

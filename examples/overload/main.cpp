@@ -21,6 +21,7 @@ int main(int argc, char** argv) {
   overload::contention(out);
   overload::outage(out);
   overload::surge(out);
+  overload::stragglers(out);
 
   fmt::print("\nThe charts are in {}. Targets missed: {}\n", out.folder, out.misses);
   return out.misses == 0 ? 0 : 1;

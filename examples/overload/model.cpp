@@ -53,11 +53,13 @@ void server::request(const respond& done) {
 void server::serve() {
   for (; busy_ < shape_.workers && !waiting_.empty(); waiting_.pop_front()) {
     ++busy_;
-    world_.clock->call_after(world_.around(shape_.service, shape_.spread), [this, done = waiting_.front()] {
-      --busy_;
-      serve();
-      done(reply::success());
-    });
+    const bool straggles = shape_.stragglers > 0 && world_.uniform() < shape_.stragglers;
+    world_.clock->call_after(world_.around(shape_.service * (straggles ? 50 : 1), shape_.spread),
+                             [this, done = waiting_.front()] {
+                               --busy_;
+                               serve();
+                               done(reply::success());
+                             });
   }
 }
 

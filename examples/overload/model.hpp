@@ -36,6 +36,8 @@ class world {
 
   [[nodiscard]] duration now() const { return clock->now().time_since_epoch(); }
 
+  double uniform();
+
   /// Log-normal. `spread` is the standard deviation as a share of the mean.
   duration around(duration mean, double spread);
 
@@ -48,8 +50,6 @@ class world {
   const std::shared_ptr<seawall::manual_clock> clock = std::make_shared<seawall::manual_clock>();
 
  private:
-  double uniform();
-
   std::uint64_t seed_;
   std::mt19937_64 bits_;  // unlike the standard distributions, the same in every library
 };
@@ -58,7 +58,8 @@ struct server_shape {
   int workers;
   duration service;  ///< the mean time for one request
   double spread;
-  std::size_t queue;  ///< requests that may wait; any more are refused at once
+  std::size_t queue;      ///< requests that may wait; any more are refused at once
+  double stragglers = 0;  ///< the share of requests that take 50 times as long
 
   [[nodiscard]] double capacity() const { return workers / in_seconds(service); }
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "model.hpp"
 #include "report.hpp"
@@ -35,7 +36,7 @@ struct outage_record {
   }
 };
 
-outage_record ride_out(bool with_budget) {
+outage_record ride_out(const std::optional<seawall::retry_budget_options>& budget) {
   world place(1);
   server backend(place, healthy);
   server_shape stalled = healthy;
@@ -44,7 +45,7 @@ outage_record ride_out(bool with_budget) {
   place.clock->call_after(stall_ends, [&] { backend.reshape(healthy); });
 
   seawall::retry_options retries;
-  if (with_budget) retries.budget = seawall::retry_budget({}, place.clock);
+  if (budget) retries.budget = seawall::retry_budget(*budget, place.clock);
   const client policies = place.builder().retry(retries).timeout(1s).build();
 
   outage_record seen;
@@ -68,18 +69,19 @@ void outage(report& out) {
   fmt::print("\n2. A 10 s outage at 80% load\n\n");
   fmt::print(
       "| Client | Load, worst 5 s | Load, worst second | Successes 20 to 25 s after |\n|---|--:|--:|--:|\n");
-  const auto measure = [](const char* name, bool with_budget) {
-    outage_record seen = ride_out(with_budget);
+  const auto measure = [](const char* name, const std::optional<seawall::retry_budget_options>& budget) {
+    outage_record seen = ride_out(budget);
     fmt::print("| {} | {:.2f} | {:.2f} | {:.0f}% |\n", name, seen.worst_load(5s), seen.worst_load(1s),
                100 * seen.final_success());
     return seen;
   };
-  const outage_record plain = measure("Plain retries", false);
-  const outage_record budgeted = measure("With a budget", true);
+  const outage_record plain = measure("Plain retries", std::nullopt);
+  const outage_record budgeted = measure("With a budget", seawall::retry_budget_options{.recent_calls = 200});
+  measure("With the default budget", seawall::retry_budget_options{});
 
   fmt::print("\n");
   out.at_most("successes after plain retries", plain.final_success(), 0.05);
-  out.at_most("load with the budget, worst 5 s", budgeted.worst_load(5s), 1.2);
+  out.at_most("load with the budget, worst second", budgeted.worst_load(1s), 1.2);
   out.at_least("successes with the budget", budgeted.final_success(), 0.99);
   const auto compare = [&](const char* title, std::vector<double> outage_record::* counts) {
     return panel{title,

@@ -35,5 +35,6 @@ struct report {
 void contention(report& out);
 void outage(report& out);
 void surge(report& out);
+void stragglers(report& out);
 
 }  // namespace overload

@@ -19,7 +19,8 @@ TEST_P(standard_pipelines, times_out_each_attempt_and_then_the_whole_call) {
 }
 
 TEST_P(standard_pipelines, keeps_retries_to_a_budget_and_then_opens) {
-  const standard_pipeline policies = builder().standard({.retry = {.backoff = constant(0s)}}).build();
+  const standard_pipeline policies =
+      builder().standard({.timeout = 2s, .retry = {.backoff = constant(0s)}}).build();
   repeat(3, policies, fails());
   EXPECT_EQ(starts.size(), 3U + 5U);
   EXPECT_EQ(try_call(policies, fails()).why_stopped(), stop_reason::budget);

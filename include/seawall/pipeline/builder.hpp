@@ -100,7 +100,7 @@ class [[nodiscard]] pipeline_builder {
         .template add<seawall::retry>(options.retry, &detail::make_budgeted_retry)
         .circuit_breaker(options.circuit_breaker)
         .bulkhead(options.bulkhead)
-        .timeout(options.attempt_timeout);
+        .timeout(detail::attempt_timeout(options));
   }
 
   /// The operation is copied, and may outlive the call: it must not capture locals by reference.

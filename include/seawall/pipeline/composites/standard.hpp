@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "seawall/pipeline/pipeline.hpp"
@@ -25,7 +26,9 @@ struct standard_options {
 
   circuit_breaker_options circuit_breaker{};
   bulkhead_options bulkhead{.max_concurrent = 100};
-  any_duration attempt_timeout = std::chrono::seconds(10);
+
+  /// If unset, 10 s, or `timeout` if that is shorter.
+  std::optional<any_duration> attempt_timeout{};
 };
 
 using standard_pipeline = pipeline<timeout, retry, circuit_breaker, bulkhead, timeout>;
@@ -39,9 +42,13 @@ SEAWALL_COLD void check_relation(bool holds, const char* field, duration value, 
   bad_option(field, to_text(value).data(), allowed.c_str());
 }
 
+inline duration attempt_timeout(const standard_options& options) noexcept {
+  return options.attempt_timeout.value_or(smaller<duration>(options.timeout, std::chrono::seconds(10)));
+}
+
 /// Refuses options that are each in range, and cannot work together.
 SEAWALL_COLD void check(const standard_options& options) {
-  const duration attempt = options.attempt_timeout;
+  const duration attempt = attempt_timeout(options);
   const circuit_breaker_options& breaker = options.circuit_breaker;
   check_positive("standard.timeout", options.timeout);
   check_positive("standard.attempt_timeout", attempt);
