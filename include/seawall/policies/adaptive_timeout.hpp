@@ -90,7 +90,7 @@ class adaptive_timeout_rule {
   void leave(const scope& entered, frame& call) {
     // Read first: the listeners of a timeout take time too.
     const duration taken = until(entered.timed.deadline - entered.limit, call.now());
-    const bool answered = call.result.ok() && !call.result.from_fallback && call.result.attempts > 0;
+    const bool answered = call.result.ok() && !call.result.from_fallback && !call.result.from_cache;
     if (deadlines().leave(entered.timed, call)) {
       if (call.result.is_rejection() && is_local(call.result.code)) return;
       learn_timeout(larger(taken, entered.limit), entered.limit);
