@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "seawall/pipeline/layers/fault_layer.hpp"
 #include "support/behaviour.hpp"
 
 namespace seawall::test {

@@ -1,4 +1,4 @@
-seawall_add_test(simulation_test simulation_test.cpp generate.cpp model/model.cpp real/real.cpp)
+seawall_add_test(simulation_test simulation_test.cpp generate.cpp model/model.cpp real/real.cpp crowd/crowd.cpp)
 
 # There is one thread, so ThreadSanitizer's instrumentation would only slow it down.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")

@@ -9,6 +9,7 @@
 #include <utility>
 #include <variant>
 
+#include "simulation/crowd/crowd.hpp"
 #include "simulation/trace.hpp"
 
 namespace simulation {
@@ -35,16 +36,17 @@ class coverage {
     }
   }
 
+  void add(const crowd::findings& found) {
+    codes_.insert(found.codes.begin(), found.codes.end());
+    events_.insert(found.events.begin(), found.events.end());
+  }
+
   /// The names of what was never seen.
   [[nodiscard]] std::string gaps() const {
     std::set<errc> codes = codes_;
     codes.insert(errc::dropped);  // a scenario runs under both drivers, and only one can drop an attempt
-    // The model has no policies that shed load. Their behaviour tests reach these.
-    codes.insert({errc::overloaded, errc::throttled});
-    std::set<event_kind> events = events_;
-    events.insert(event_kind::limit_changed);
     std::string names = missing(codes, errc::circuit_open) + missing(verdicts_, verdict_kind::success) +
-                        missing(events, event_kind::attempt_failed);
+                        missing(events_, event_kind::attempt_failed);
     std::set<stop_reason> reasons = reasons_;
     if (!can_throw) reasons.insert(stop_reason::backoff_threw);
     names += missing(reasons, stop_reason::none);

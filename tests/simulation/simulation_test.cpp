@@ -1,18 +1,23 @@
-// Plays seeded scenarios on the library and on a reference model, and compares all that can be seen.
+// Plays seeded scenarios on the library and on a reference model, and compares all that can be seen. Then
+// plays crowds (crowd/crowd.hpp), one for every ten scenarios, on the policies that the model does not have.
 //
 //     SEAWALL_SCENARIOS=1000000 SEAWALL_FIRST_SEED=1 simulation_test
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <charconv>
+#include <csignal>
 #include <cstdint>
 #include <cstdlib>
+#include <functional>
 #include <sstream>
 #include <string>
 #include <string_view>
 
 #include "simulation/coverage.hpp"
+#include "simulation/crowd/crowd.hpp"
 #include "simulation/describe.hpp"
+#include "simulation/last_words.hpp"
 
 namespace simulation {
 namespace {
@@ -30,8 +35,7 @@ std::uint64_t setting(const char* name, std::uint64_t otherwise) {
 /// The stacks, what both sides agree on from `context` entries back, and the first difference.
 std::string report(const scenario& plan, const trace& actual, const trace& expected, std::ptrdiff_t context) {
   std::ostringstream text;
-  text << "Seed " << plan.seed << " departs from the model. To replay it, with its whole trace:\n"
-       << "  SEAWALL_FIRST_SEED=" << plan.seed << " SEAWALL_SCENARIOS=1 simulation_test";
+  text << "The library departs from the model. A replay shows the whole trace.";
   printer print(text);
   print.stacks(plan);
   const auto [got, wanted] = std::mismatch(actual.begin(), actual.end(), expected.begin(), expected.end());
@@ -43,32 +47,85 @@ std::string report(const scenario& plan, const trace& actual, const trace& expec
   return text.str();
 }
 
-class Simulation : public testing::TestWithParam<driver> {};
+std::uint64_t scenario_count() {
+  return setting("SEAWALL_SCENARIOS", 10'000);
+}
 
-TEST_P(Simulation, AgreesWithTheModel) {
-  const std::uint64_t first = setting("SEAWALL_FIRST_SEED", 1);
-  const std::uint64_t count = setting("SEAWALL_SCENARIOS", 10'000);
+/// `trouble` plays a seed, and says what went wrong, if anything.
+void for_seeds(std::uint64_t first, std::uint64_t count,
+               const std::function<std::string(std::uint64_t)>& trouble) {
   int failures = 0;
-  for (std::uint64_t done = 0; done < count && failures < 3; ++done) {
-    const scenario plan = generate(first + done);
-    const trace actual = play(plan, GetParam());
-    const trace expected = predict(plan, actual);
-    if (actual == expected) continue;
+  for (std::uint64_t seed = first; seed - first < count && failures < 3; ++seed) {
+    const last_words playing(seed);
+    const std::string text = trouble(seed);
+    if (text.empty()) continue;
     ++failures;
-    ADD_FAILURE() << report(plan, actual, expected, count == 1 ? std::ssize(actual) : 20);
+    ADD_FAILURE() << "To replay it: SEAWALL_FIRST_SEED=" << seed << " SEAWALL_SCENARIOS=1 simulation_test\n"
+                  << text;
   }
 }
 
+/// Plays one in `share` of the scenarios that were asked for, and one at least.
+void for_asked_seeds(std::uint64_t share, const std::function<std::string(std::uint64_t)>& trouble) {
+  for_seeds(setting("SEAWALL_FIRST_SEED", 1), (scenario_count() + share - 1) / share, trouble);
+}
+
+class Simulation : public testing::TestWithParam<driver> {};
+
+TEST_P(Simulation, AgreesWithTheModel) {
+  for_asked_seeds(1, [](std::uint64_t seed) {
+    const scenario plan = generate(seed);
+    const trace actual = play(plan, GetParam());
+    const trace expected = predict(plan, actual);
+    if (actual == expected) return std::string();
+    return report(plan, actual, expected, scenario_count() == 1 ? std::ssize(actual) : 20);
+  });
+}
+
 TEST_P(Simulation, ASeedReplaysExactly) {
-  for (std::uint64_t seed = 1; seed <= 100; ++seed) {
-    ASSERT_TRUE(play(generate(seed), GetParam()) == play(generate(seed), GetParam())) << "seed " << seed;
-  }
+  for_seeds(1, 100, [](std::uint64_t seed) {
+    return play(generate(seed), GetParam()) == play(generate(seed), GetParam()) ? ""
+                                                                                : "It plays in two ways.";
+  });
 }
 
 TEST_P(Simulation, ReachesEveryCodeReasonEventAndTransition) {
   coverage reached;
-  for (std::uint64_t seed = 1; seed <= 500; ++seed) reached.add(play(generate(seed), GetParam()));
+  for_seeds(1, 500, [&](std::uint64_t seed) {
+    reached.add(play(generate(seed), GetParam()));
+    if (seed <= 60) reached.add(crowd::play(seed));
+    return "";
+  });
   EXPECT_EQ(reached.gaps(), "");
+}
+
+TEST(Crowds, KeepEveryRule) {
+  for_asked_seeds(10, [](std::uint64_t seed) { return crowd::play(seed).broken; });
+}
+
+TEST(Crowds, FareAlikeUnderBothDrivers) {
+  for_asked_seeds(100, [](std::uint64_t seed) {
+    const crowd::findings async = crowd::play_in_turn(seed, false);
+    const std::string blocking = crowd::play_in_turn(seed, true).history;
+    if (!async.broken.empty() || async.history == blocking) return async.broken;
+    const auto differs =
+        std::mismatch(blocking.begin(), blocking.end(), async.history.begin(), async.history.end());
+    const std::size_t from =
+        blocking.rfind("call ", static_cast<std::size_t>(differs.first - blocking.begin()));
+    const auto one_call = [&](const std::string& all) {
+      return all.substr(from, all.find("\ncall ", from) - from);
+    };
+    return "blocking " + one_call(blocking) + "\nasync " + one_call(async.history);
+  });
+}
+
+TEST(SimulationDeathTest, ACrashNamesItsSeed) {
+  for (const int number : {SIGABRT, SIGSEGV}) {
+    const auto crash = [&](std::uint64_t seed) {
+      return seed == 42 && std::raise(number) == 0 ? "survived" : "";
+    };
+    EXPECT_DEATH(for_seeds(40, 5, crash), "Crashed.* SEAWALL_FIRST_SEED=42 ");
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Blocking, Simulation, testing::Values(driver::blocking));

@@ -2,7 +2,6 @@
 
 #include <limits>
 
-#include "seawall/pipeline/layers/fault_layer.hpp"
 #include "support/threads.hpp"
 #include "support/unit.hpp"
 
