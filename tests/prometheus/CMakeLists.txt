@@ -1,5 +1,5 @@
-# The exposer reports errors by throwing, and its server's threads are not built for ThreadSanitizer.
-if(CMAKE_CXX_FLAGS MATCHES "-fno-exceptions|-fsanitize=thread")
+# The collector only copies a snapshot, and the sanitizers run the tests of what makes one.
+if(SEAWALL_RUNTIME_TESTS_ONLY)
   return()
 endif()
 
@@ -14,6 +14,4 @@ target_link_libraries(prometheus_tests PRIVATE seawall::prometheus prometheus-cp
 target_compile_definitions(prometheus_tests PRIVATE PROMTOOL="${SEAWALL_PROMTOOL}"
                            CHECK_SCRAPE="${seawall_check_scrape}" DOCS="${PROJECT_SOURCE_DIR}/docs")
 
-if(NOT SEAWALL_RUNTIME_TESTS_ONLY)
-  add_test(NAME alert_rules COMMAND ${SEAWALL_PROMTOOL} test rules ${CMAKE_CURRENT_SOURCE_DIR}/alerts_test.yml)
-endif()
+add_test(NAME alert_rules COMMAND ${SEAWALL_PROMTOOL} test rules ${CMAKE_CURRENT_SOURCE_DIR}/alerts_test.yml)

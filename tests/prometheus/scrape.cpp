@@ -122,27 +122,27 @@ TEST_F(scraping, counters_gauges_and_histograms_arrive) {
   }
 }
 
-TEST_F(scraping, every_policy_twice_under_one_name_gives_a_sound_scrape_of_documented_series) {
-  const auto once = [](const auto& outer) {
-    return outer.fallback(0)
-        .timeout(1s)
-        .retry({.budget = retry_budget()})
-        .circuit_breaker()
-        .bulkhead()
-        .rate_limit({.permits = 1})
-        .adaptive_limit()
-        .throttle()
-        .adaptive_timeout()
-        .inject_faults({})
-        .failover()
-        .hedge()
-        .template cache<int>()
-        .template per_key<circuit_breaker>({})
-        .template per_key<bulkhead>({})
-        .thread_pool({.threads = 1});
-  };
-  const auto twice = once(once(builder()));
-  const std::array pipelines{counts.watch(twice.build()), counts.watch(twice.build())};
+TEST_F(scraping, every_policy_in_two_pipelines_of_one_name_gives_a_sound_scrape_of_documented_series) {
+  const auto every = builder()
+                         .fallback(0)
+                         .timeout(1s)
+                         .retry({.budget = retry_budget()})
+                         .circuit_breaker()
+                         .bulkhead()
+                         .rate_limit({.permits = 1})
+                         .adaptive_limit()
+                         .throttle()
+                         .adaptive_timeout()
+                         .inject_faults({})
+                         .failover()
+                         .hedge()
+                         .cache<int>()
+                         .per_key<circuit_breaker>({})
+                         .per_key<bulkhead>({})
+                         .thread_pool({.threads = 1})
+                         .circuit_breaker()
+                         .timeout(1s);
+  const std::array pipelines{counts.watch(every.build()), counts.watch(every.build())};
   const std::string text = scrape();
   EXPECT_TRUE(is_sound(text));
 

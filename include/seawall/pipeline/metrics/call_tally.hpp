@@ -13,6 +13,7 @@
 
 #include "seawall/core/event.hpp"
 #include "seawall/detail/atomic.hpp"
+#include "seawall/detail/attributes.hpp"
 #include "seawall/detail/memory.hpp"
 #include "seawall/detail/platform.hpp"
 #include "seawall/pipeline/metrics/families.hpp"

@@ -8,6 +8,7 @@
 
 #include "seawall/core/event.hpp"
 #include "seawall/detail/atomic.hpp"
+#include "seawall/detail/attributes.hpp"
 #include "seawall/pipeline/metrics/families.hpp"
 
 namespace seawall::detail {
