@@ -41,9 +41,9 @@ auto open_breaker() {
   };
 }
 
-/// Goes through 10,000 keys of a usual length, in an order that defeats prefetching.
+/// Makes 10,000 keys known, and then goes through `in_use` of them, in an order that defeats prefetching.
 template <class Pipeline>
-auto keyed(Pipeline policies, std::string seawall::call_options::* field) {
+auto keyed(Pipeline policies, std::string seawall::call_options::* field, std::size_t in_use = 10'000) {
   constexpr int count = 10'000;
   std::vector<seawall::call_options> options(count);
   for (int index = 0; index < count; ++index) {
@@ -51,6 +51,7 @@ auto keyed(Pipeline policies, std::string seawall::call_options::* field) {
   }
   for (int index = 0; index < count; ++index)
     policies.call([] { return 0; }, options[static_cast<std::size_t>(index * 7919 % count)]);
+  for (std::size_t index = in_use; index < options.size(); ++index) options[index] = options[index % in_use];
   return [policies, options](int input) {
     return policies.call([&] { return bench::work(input); },
                          options[static_cast<std::size_t>(input % count)]);
@@ -88,9 +89,13 @@ void bench::add_policies() {
       healthy(start().bulkhead({.max_concurrent = 1, .max_queued = 16}).build()));
   add({"adaptive limit"}, healthy(start().adaptive_limit().build()));
   add({"throttle"}, healthy(start().throttle().build()));
-  add({"per-key breaker, 10,000 keys", target{4, mutex_unit, "breaker, last 100"}},
+  add({"one breaker, 10,000 keys"}, keyed(start().circuit_breaker().build(), &seawall::call_options::key));
+  add({"per-key breaker, 10,000 keys", target{4, mutex_unit, "one breaker, 10,000 keys"}},
       keyed(start().per_key<seawall::circuit_breaker>({}, {.max_keys = 10'000}).build(),
             &seawall::call_options::key));
+  add({"the same, 100 of them in use", target{4, mutex_unit, "one breaker, 10,000 keys"}},
+      keyed(start().per_key<seawall::circuit_breaker>({}, {.max_keys = 10'000}).build(),
+            &seawall::call_options::key, 100));
   add({"cache hit, 10,000 keys"}, keyed(start().cache<int>({.max_entries = 10'000, .ttl = 24h}).build(),
                                         &seawall::call_options::cache_key));
   add({"failover"}, healthy(start().failover().build()));

@@ -9,20 +9,19 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
-#include <string>
 #include <string_view>
 #include <utility>
 
 #include "seawall/core/time.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/attributes.hpp"
+#include "seawall/detail/key_text.hpp"
 #include "seawall/detail/list.hpp"
 #include "seawall/detail/memory.hpp"
 #include "seawall/detail/random.hpp"
 
 namespace seawall::detail {
 
-inline constexpr std::size_t longest_key = 1024;
 inline constexpr int most_keys = 1'000'000;
 
 template <class T>
@@ -35,11 +34,10 @@ class key_table : pinned {
   explicit key_table(int capacity)
       : capacity_(static_cast<index>(capacity)),
         shift_(shift_for(capacity_)),
-        buckets_(std::size_t{1} << (64 - shift_)),
+        buckets_(std::size_t{1} << (32 - shift_)),
         entries_(capacity_) {}
 
   [[nodiscard]] T& operator[](index number) const noexcept { return at(number).value; }
-  [[nodiscard]] std::string_view key_of(index number) const noexcept { return at(number).key; }
   SEAWALL_INLINE void unpin(index number) const noexcept { at(number).pins.fetch_sub(1); }
 
   /// May miss a key while the table is being changed.
@@ -59,10 +57,10 @@ class key_table : pinned {
     if (const index found = try_find(key)) return found;
     T evicted;  // destroyed after the mutex is released
     const std::lock_guard lock(mutex_);
-    const std::uint64_t hash = hash_of(key);
+    const std::uint32_t hash = hash_of(key);
     if (const index found = search(key, hash, capacity_)) return found;
 
-    std::string own_key(key);
+    key_text own_key(key);
     T value = make();
     const index number = size_.load() < capacity_ ? claim_unused() : claim_used(expendable);
     if (number == none) return none;
@@ -93,38 +91,36 @@ class key_table : pinned {
   static constexpr std::int32_t claimed = -(1 << 30);
   static constexpr index most_looked_at = 256;
 
-  struct entry {
-    atomic<std::uint64_t> hash{0};
+  // In a large table a lookup costs what its cache misses do. With a short key, an entry is one.
+  struct alignas(64) entry {
+    atomic<std::uint32_t> hash{0};
     atomic<index> next{none};
     atomic<std::int32_t> pins{claimed};
     atomic<bool> used{false};  // since the hand last came by
-    std::string key;
     T value;
+    key_text key;
   };
 
   static unsigned shift_for(index capacity) noexcept {
     unsigned bits = 1;
     while ((index{1} << bits) < 2 * capacity) ++bits;
-    return 64 - bits;
+    return 32 - bits;
   }
 
-  // The multiplier is drawn for each table, so that keys cannot be chosen to share a bucket.
-  [[nodiscard]] SEAWALL_INLINE std::uint64_t hash_of(std::string_view key) const noexcept {
-    return std::hash<std::string_view>()(key) * multiplier_;
+  [[nodiscard]] SEAWALL_INLINE std::uint32_t hash_of(std::string_view key) const noexcept {
+    return static_cast<std::uint32_t>(hash_key(key, seed_) >> 32U);
   }
 
   [[nodiscard]] entry& at(index number) const noexcept { return entries_[number - 1]; }
-  [[nodiscard]] atomic<index>& bucket(std::uint64_t hash) const noexcept {
-    return buckets_[static_cast<std::size_t>(hash >> shift_)];
-  }
+  [[nodiscard]] atomic<index>& bucket(std::uint32_t hash) const noexcept { return buckets_[hash >> shift_]; }
 
-  [[nodiscard]] SEAWALL_INLINE index search(std::string_view key, std::uint64_t hash,
+  [[nodiscard]] SEAWALL_INLINE index search(std::string_view key, std::uint32_t hash,
                                             index steps) const noexcept {
     for (index number = bucket(hash).load(); number != none && steps-- != 0;
          number = at(number).next.load()) {
       entry& candidate = at(number);
       if (candidate.hash.load() != hash) continue;
-      if (candidate.pins.fetch_add(1) >= 0 && candidate.key == key) [[likely]] {
+      if (candidate.pins.fetch_add(1) >= 0 && candidate.key.equals(key)) [[likely]] {
         if (!candidate.used.load(relaxed)) candidate.used.store(true, relaxed);
         return number;
       }
@@ -169,7 +165,7 @@ class key_table : pinned {
 
   const index capacity_;
   const unsigned shift_;
-  const std::uint64_t multiplier_ = fresh_stream().next() | 1U;
+  const std::uint64_t seed_ = fresh_stream().next();  // so that keys cannot be chosen to share a bucket
   const heap_array<atomic<index>> buckets_;
   const heap_array<entry> entries_;
   mutable std::mutex mutex_;

@@ -71,7 +71,7 @@ struct call_scope : pinned {
   [[nodiscard]] bool repeatable() const noexcept { return idempotent() || !options->idempotency_key.empty(); }
 
   /// The deadline that came with the call, as opposed to one set by a timeout in the pipeline.
-  [[nodiscard]] time_point callers_deadline() const noexcept {
+  [[nodiscard]] SEAWALL_INLINE time_point callers_deadline() const noexcept {
     if (options == nullptr) return never;
     return parent == nullptr ? options->deadline : smaller(options->deadline, parent->deadline);
   }

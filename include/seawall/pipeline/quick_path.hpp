@@ -144,7 +144,9 @@ class quick_path {
   }
 
   SEAWALL_INLINE static bool is_live(const call_scope* scope, const call_options* options) noexcept {
-    return options == nullptr || (!scope->cancelled() && !scope->env.time.has_reached(scope->deadline));
+    if (options == nullptr) return true;
+    const bool cancellable = options->parent != nullptr || options->stop.stop_possible();
+    return !(cancellable && scope->cancelled()) && !scope->env.time.has_reached(scope->deadline);
   }
 
   SEAWALL_INLINE static void begin_attempt(call_scope& scope, const quick_call& call) noexcept {

@@ -34,6 +34,22 @@ TEST(key_tables, hold_just_the_keys_that_were_added_and_not_evicted) {
   }
 }
 
+TEST(key_tables, tell_keys_of_every_length_apart_by_any_one_byte) {
+  for (std::size_t length = 0; length < 100; ++length) {
+    const std::string key(length, 'k');
+    const detail::key_text held(key);
+    ASSERT_TRUE(held.equals(key));
+    ASSERT_FALSE(held.equals(key + 'k'));
+    ASSERT_NE(detail::hash_key(key, 1), detail::hash_key(key + 'k', 1));
+    for (std::size_t place = 0; place < length; ++place) {
+      std::string other = key;
+      other[place] = '\0';
+      ASSERT_FALSE(held.equals(other)) << length << " " << place;
+      ASSERT_NE(detail::hash_key(key, 1), detail::hash_key(other, 1)) << length << " " << place;
+    }
+  }
+}
+
 TEST(key_tables, a_pinned_entry_keeps_its_key_while_other_threads_evict) {
   text_table table(4);
   std::vector<std::jthread> threads;

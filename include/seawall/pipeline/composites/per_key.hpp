@@ -25,7 +25,7 @@
 namespace seawall {
 
 struct per_key_options {
-  /// At most 1,000,000. The table takes about 100 bytes for each at once, and a policy's size when it is
+  /// At most 1,000,000. The table takes about 140 bytes for each at once, and a policy's size when it is
   /// used.
   int max_keys = 1024;
 };

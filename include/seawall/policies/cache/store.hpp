@@ -19,7 +19,7 @@
 namespace seawall {
 
 struct cache_options {
-  /// At most 1,000,000. The table takes about 120 bytes for each at once, and the values come on top.
+  /// At most 1,000,000. The table takes about 140 bytes for each at once, and the values come on top.
   int max_entries = 1024;
 
   /// How long a value is fresh, from the end of its load. With zero, it only ever answers a failure.
