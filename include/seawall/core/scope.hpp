@@ -53,7 +53,7 @@ struct call_scope : pinned {
   SEAWALL_INLINE ~call_scope() { release_resources(); }
 
   const environment& env;
-  const call_options* const options;  ///< null for a call without options
+  const call_options* options;  ///< null for a call without any; a layer may change it between attempts
   call_scope* parent = nullptr;
   time_point deadline = never;  ///< the tightest around the point that the call has reached
   // Atomic, because an operation may share its context with other threads.

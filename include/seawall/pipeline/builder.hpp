@@ -20,6 +20,7 @@
 #include "seawall/pipeline/layers/cache_layer.hpp"
 #include "seawall/pipeline/layers/failover_layer.hpp"
 #include "seawall/pipeline/layers/fault_layer.hpp"
+#include "seawall/pipeline/layers/idempotency_key_layer.hpp"
 #include "seawall/pipeline/layers/keyed_layer.hpp"
 #include "seawall/pipeline/pipeline.hpp"
 #include "seawall/policies/adaptive_limiter.hpp"
@@ -45,6 +46,11 @@ template <policy... Policies>
 class [[nodiscard]] pipeline_builder {
   template <class Next>
   using then = pipeline_builder<Policies..., Next>;
+
+  static constexpr bool repeats_attempts =
+      ((std::is_same_v<Policies, seawall::retry> || std::is_same_v<Policies, seawall::hedge> ||
+        std::is_same_v<Policies, seawall::failover>) ||
+       ...);
 
  public:
   /// `name` appears in events. At most 256 bytes.
@@ -78,6 +84,10 @@ class [[nodiscard]] pipeline_builder {
   then<seawall::failover> failover(const failover_options& options = {}) const {
     return add<seawall::failover>(options);
   }
+
+  /// Gives each call that has no idempotency key one of its own. Calls that are not idempotent are then
+  /// retried too, so every operation must send `ctx.idempotency_key()` to a server that honours it.
+  then<seawall::idempotency_keys> idempotency_keys() const { return with(seawall::idempotency_keys()); }
 
   /// A `P` for each `call_options::key`: `.per_key<seawall::circuit_breaker>({.open_for = 1s})`.
   template <keyable P>
@@ -134,6 +144,9 @@ class [[nodiscard]] pipeline_builder {
   /// Adds an existing policy, sharing its state; or takes over a user's gate.
   template <policy P>
   then<P> with(P existing) const {
+    static_assert(!std::is_same_v<P, seawall::idempotency_keys> || !repeats_attempts,
+                  "seawall: list idempotency_keys before any retry, hedge or failover; inside one, each "
+                  "attempt would get a key of its own");
     if constexpr (detail::built_in_policy<P>) {
       return {plan_, detail::policy_access::state(existing), nullptr};
     } else {
