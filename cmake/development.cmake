@@ -40,6 +40,8 @@ if(NOT SEAWALL_CORE_TESTS_ONLY)
   find_package(CURL 7.87 QUIET)
   find_package(nlohmann_json 3.11 QUIET)
   find_package(prometheus-cpp QUIET)
+  find_package(SQLite3 3.35 QUIET)
+  find_package(PostgreSQL 14 QUIET)
   # Debian's gRPC package needs Protobuf and the plugin without depending on them, and without the plugin it
   # stops the configuration, QUIET or not.
   find_program(SEAWALL_PROTOC protoc)

@@ -12,6 +12,8 @@ set(seawall_curl_needs CURL 7.87)
 set(seawall_grpc_needs gRPC 1.51)
 set(seawall_json_needs nlohmann_json 3.11)
 set(seawall_prometheus_needs prometheus-cpp)
+set(seawall_sqlite_needs SQLite3 3.35)
+set(seawall_postgres_needs PostgreSQL 14)
 
 foreach(seawall_component IN LISTS seawall_FIND_COMPONENTS)
   set(seawall_${seawall_component}_FOUND FALSE)

@@ -49,6 +49,18 @@ class manual_clock final : public clock, public scheduler {
 
   [[nodiscard]] time_point now() const noexcept override { return time_point(duration(now_.load())); }
 
+  /// Starts at 2030-01-01 00:00 UTC, and moves with `now()`. Stores keep their times by it.
+  [[nodiscard]] wall_time wall_now() const noexcept override {
+    const time_point origin(duration(wall_origin_.load()));
+    return wall_time(detail::after(origin, now().time_since_epoch()).time_since_epoch());
+  }
+
+  /// Steps the wall time alone, either way, as an operator or NTP might. No timer fires.
+  void set_wall_time(wall_time moment) {
+    detail::check_not_negative("manual_clock.set_wall_time", moment.time_since_epoch());
+    wall_origin_.store((moment.time_since_epoch() - now().time_since_epoch()).count());
+  }
+
   void advance(any_duration length) {
     detail::check_not_negative("manual_clock.advance", length);
     const time_point target = detail::smaller(detail::after(now(), length), detail::never - duration(1));
@@ -162,6 +174,7 @@ class manual_clock final : public clock, public scheduler {
 
   const mode mode_;
   detail::atomic<std::int64_t> now_{0};
+  detail::atomic<std::int64_t> wall_origin_{duration(std::chrono::seconds(1'893'456'000)).count()};
   detail::timer_queue timers_;
   std::mutex mutex_;
   std::condition_variable waiter_came_;

@@ -11,6 +11,10 @@
 #include "seawall/detail/platform.hpp"
 
 namespace seawall {
+
+/// A time that means the same to another process.
+using wall_time = std::chrono::time_point<std::chrono::system_clock, duration>;
+
 namespace detail {
 
 class parker;
@@ -26,6 +30,9 @@ class clock_services : pinned {
   virtual ~clock_services() = default;
 
   [[nodiscard]] virtual time_point now() const noexcept = 0;
+
+  /// The calendar's time, which may step either way. Only for times that are stored.
+  [[nodiscard]] virtual wall_time wall_now() const noexcept { return std::chrono::system_clock::now(); }
 
   /// Blocks until `sleeper` is signalled or the time is `limit`.
   virtual void wait(parker& sleeper, time_point limit, waiting_for reason) = 0;
@@ -79,6 +86,7 @@ class clock : detail::clock_services {
   ~clock() override = default;
 
   [[nodiscard]] time_point now() const noexcept override = 0;
+  using clock_services::wall_now;
 
  protected:
   using clock_services::clock_services;

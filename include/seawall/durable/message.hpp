@@ -1,0 +1,83 @@
+// What is delivered, and what is left of it when delivery is given up.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "seawall/core/call_options.hpp"
+#include "seawall/core/clock.hpp"
+#include "seawall/detail/check.hpp"
+
+namespace seawall {
+
+/// Its strings may hold any bytes.
+struct message {
+  static constexpr std::size_t max_id_size = 255;
+  static constexpr std::size_t max_subject_size = 1024;
+  static constexpr std::size_t max_payload_size = std::size_t{1} << 20U;
+
+  /// Not empty. It is the same at every delivery, so it serves as the idempotency key.
+  std::string id{};
+  std::string payload{};
+
+  /// Unless it is empty, a newer message on this subject supersedes this one.
+  std::string subject{};
+
+  seawall::priority priority = seawall::priority::normal;
+
+  /// Set for the handler: which delivery this is, from 1.
+  int attempt = 0;
+
+  /// Set for the handler.
+  wall_time enqueued_at{};
+};
+
+enum class dead_reason : std::uint8_t {
+  permanent = 1,  ///< the verdict was permanent or ignored
+  max_attempts,
+  max_age,
+  crashed,  ///< its workers kept dying, or outlasting their lease
+};
+
+[[nodiscard]] constexpr std::string_view to_string(dead_reason reason) noexcept {
+  switch (reason) {
+    case dead_reason::permanent: return "permanent";
+    case dead_reason::max_attempts: return "max_attempts";
+    case dead_reason::max_age: return "max_age";
+    case dead_reason::crashed: return "crashed";
+  }
+  return "unknown";
+}
+
+struct dead_letter {
+  static constexpr std::size_t max_error_size = 1024;
+
+  /// Its `attempt` is how many were made.
+  seawall::message message{};
+  dead_reason reason = dead_reason::permanent;
+
+  /// The start of the last failure's text.
+  std::string error{};
+  wall_time died_at{};
+};
+
+namespace detail {
+
+inline void check_size(const char* field, std::string_view text, std::size_t low, std::size_t high) {
+  if (text.size() >= low && text.size() <= high) return;
+  bad_option(field, (std::to_string(text.size()) + " bytes").c_str(),
+             (std::to_string(low) + " to " + std::to_string(high) + " bytes").c_str());
+}
+
+inline void check_message(const message& given) {
+  check_size("message.id", given.id, 1, message::max_id_size);
+  check_size("message.payload", given.payload, 0, message::max_payload_size);
+  check_size("message.subject", given.subject, 0, message::max_subject_size);
+  check_between("message.priority", static_cast<int>(given.priority), static_cast<int>(priority::low),
+                static_cast<int>(priority::high));
+}
+
+}  // namespace detail
+}  // namespace seawall

@@ -1,0 +1,177 @@
+// What the durable features ask of a database. A statement is written once, for SQLite and PostgreSQL:
+//
+//   $1, $2        parameters
+//   {bytes}       the type of every string column. Every other column is BIGINT.
+//   {serial}      a primary key that the database fills in, above every key now in the table
+//   {for update}  ends a SELECT, and locks its rows until the transaction ends
+//   {skip locked} the same, passing over rows that another transaction holds
+//
+// SQLite runs one writing transaction at a time. PostgreSQL runs them side by side at READ COMMITTED, so a
+// row that is read and then written needs a lock or a guarded UPDATE.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "seawall/core/clock.hpp"
+#include "seawall/detail/list.hpp"
+#include "seawall/durable/wall_time.hpp"
+
+namespace seawall::detail {
+
+/// A parameter. It refers to its string, and a null keeps its type.
+struct sql_value {
+  template <std::integral T>
+  sql_value(T value) noexcept : integer(static_cast<std::int64_t>(value)) {}
+  sql_value(duration value) noexcept : integer(value.count()) {}
+  sql_value(wall_time value) noexcept : sql_value(value.time_since_epoch()) {}
+  sql_value(std::string_view value) noexcept : bytes(value.empty() ? "" : value), is_bytes(true) {}
+  sql_value(const std::string& value) noexcept : sql_value(std::string_view(value)) {}
+
+  template <class T>
+  sql_value(const std::optional<T>& value) : sql_value(value ? sql_value(*value) : sql_value(T{})) {
+    is_null = !value;
+    if (is_null) bytes = {};
+  }
+
+  std::int64_t integer = 0;
+  std::string_view bytes;
+  bool is_bytes = false;
+  bool is_null = false;
+};
+
+using sql_values = std::span<const sql_value>;
+
+/// Columns count from 0. A null reads as zero or empty.
+struct sql_row {
+  struct cell {
+    std::int64_t integer = 0;
+    std::string bytes;
+    bool is_null = false;
+  };
+
+  [[nodiscard]] bool is_null(std::size_t column) const { return cells.at(column).is_null; }
+  [[nodiscard]] std::int64_t integer(std::size_t column) const { return cells.at(column).integer; }
+  [[nodiscard]] wall_time time(std::size_t column) const { return wall_time(duration(integer(column))); }
+  [[nodiscard]] const std::string& bytes(std::size_t column) const { return cells.at(column).bytes; }
+  [[nodiscard]] std::string take_bytes(std::size_t column) { return std::move(cells.at(column).bytes); }
+
+  std::vector<cell> cells;
+};
+
+struct sql_result {
+  std::vector<sql_row> rows;
+  std::int64_t changed = 0;  ///< meaningful after INSERT, UPDATE or DELETE
+};
+
+/// A string literal. Statements are prepared once, and found again by their address.
+struct sql_text {
+  consteval sql_text(const char* literal) noexcept : text(literal) {}
+
+  const char* text;
+};
+
+/// How one database spells what the two do not share.
+struct sql_dialect {
+  std::string_view parameter;
+  std::string_view bytes;
+  std::string_view serial;
+  std::string_view for_update;
+  std::string_view skip_locked;
+
+  [[nodiscard]] std::string translate(sql_text statement) const {
+    std::string text = statement.text;
+    const auto replace = [&](std::string_view mark, std::string_view spelling) {
+      for (auto at = text.find(mark); at != std::string::npos; at = text.find(mark, at + spelling.size())) {
+        text.replace(at, mark.size(), spelling);
+      }
+    };
+    replace("$", parameter);
+    replace("{bytes}", bytes);
+    replace("{serial}", serial);
+    replace("{for update}", for_update);
+    replace("{skip locked}", skip_locked);
+    return text;
+  }
+};
+
+/// One connection, inside a transaction. Everything throws `store_error`.
+class sql_session : pinned {
+ public:
+  virtual ~sql_session() = default;
+
+  /// Returns how many rows were changed.
+  std::int64_t execute(sql_text statement, std::initializer_list<sql_value> values = {}) {
+    return run(statement, values).changed;
+  }
+
+  [[nodiscard]] std::vector<sql_row> query(sql_text statement, std::initializer_list<sql_value> values = {}) {
+    return run(statement, values).rows;
+  }
+
+  [[nodiscard]] std::optional<sql_row> query_one(sql_text statement,
+                                                 std::initializer_list<sql_value> values = {}) {
+    std::vector<sql_row> rows = query(statement, values);
+    if (rows.empty()) return std::nullopt;
+    return std::move(rows.front());
+  }
+
+  /// Read afresh each time: from the store's clock if it was given one, and otherwise from the database's
+  /// machine, so that all its users agree. It may step back.
+  [[nodiscard]] wall_time now() { return clock_ != nullptr ? clock_->wall_now() : database_time(); }
+
+  void use_clock(const clock* source) noexcept { clock_ = source; }
+
+  /// Excludes other transactions that lock `name`, until this one ends. For rows that do not exist yet.
+  virtual void lock(std::string_view name) = 0;
+
+  [[nodiscard]] virtual bool has_table(std::string_view name) = 0;
+
+  /// Whether a transaction is open, and no error has spoilt it.
+  [[nodiscard]] virtual bool in_transaction() const noexcept = 0;
+
+  virtual sql_result run(sql_text statement, sql_values values) = 0;
+
+ private:
+  virtual wall_time database_time() = 0;
+
+  const clock* clock_ = nullptr;
+};
+
+/// Refers to the work of a transaction.
+class sql_work {
+ public:
+  template <std::invocable<sql_session&> F>
+  explicit sql_work(const F& work) noexcept
+      : work_(&work),
+        invoke_([](const void* erased, sql_session& sql) { (*static_cast<const F*>(erased))(sql); }) {}
+
+  void operator()(sql_session& sql) const { invoke_(work_, sql); }
+
+ private:
+  const void* work_;
+  void (*invoke_)(const void*, sql_session&);
+};
+
+/// A reading transaction waits for no writer, and must not write.
+enum class sql_intent : std::uint8_t { read, write };
+
+/// Thread-safe.
+class sql_database : pinned {
+ public:
+  virtual ~sql_database() = default;
+
+  /// Runs `work` and commits durably, or rolls back and throws. `work` may be run again after a rollback, and
+  /// runs under a lock: it must not call a user's code, nor this database.
+  virtual void transact(sql_intent intent, sql_work work) = 0;
+};
+
+}  // namespace seawall::detail

@@ -1,0 +1,148 @@
+// A database that keeps durable state. `sqlite_store` and `postgres_store` open one.
+//
+// A store is a handle: copies share its connections, and it is thread-safe. Open it after a fork, not before.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "seawall/core/clock.hpp"
+#include "seawall/core/real_clock.hpp"
+#include "seawall/detail/exceptions.hpp"
+#include "seawall/durable/sql.hpp"
+#include "seawall/durable/store_error.hpp"
+
+namespace seawall {
+namespace detail {
+struct store_access;
+}
+
+class store {
+ private:
+  friend detail::store_access;
+
+  store(std::shared_ptr<detail::sql_database> database, std::shared_ptr<clock> source) noexcept
+      : database_(std::move(database)), clock_(std::move(source)) {}
+
+  std::shared_ptr<detail::sql_database> database_;
+  std::shared_ptr<clock> clock_;  ///< null for the database's own
+};
+
+/// A transaction that the user has begun, on their own connection to a store's database: `in_transaction`
+/// makes one. What is written through it is committed or rolled back with the user's own SQL. It must not
+/// outlive the connection, and belongs to the thread that is using that.
+class open_transaction {
+ private:
+  friend detail::store_access;
+
+  explicit open_transaction(std::shared_ptr<detail::sql_session> session) noexcept
+      : session_(std::move(session)) {}
+
+  std::shared_ptr<detail::sql_session> session_;
+};
+
+namespace detail {
+
+struct store_access {
+  static store make(std::shared_ptr<sql_database> database, std::shared_ptr<clock> source) noexcept {
+    return {std::move(database), std::move(source)};
+  }
+  static open_transaction make(std::shared_ptr<sql_session> session) noexcept {
+    return open_transaction(std::move(session));
+  }
+
+  static sql_database& database(const store& where) noexcept { return *where.database_; }
+  static sql_session& session(const open_transaction& open) noexcept { return *open.session_; }
+  static const clock* given_clock(const store& where) noexcept { return where.clock_.get(); }
+
+  /// For waits and other times that are not stored.
+  static std::shared_ptr<clock> local_clock(const store& where) {
+    return where.clock_ ? where.clock_ : real_clock();
+  }
+};
+
+template <class Body>
+using sql_result_of = std::invoke_result_t<const Body&, sql_session&>;
+
+/// Returns what `body` returned when `enclose` last ran it.
+template <class Enclose, class Body>
+sql_result_of<Body> run_enclosed(const store& where, const Enclose& enclose, const Body& body) {
+  if constexpr (std::is_void_v<sql_result_of<Body>>) {
+    const auto work = [&](sql_session& sql) {
+      sql.use_clock(store_access::given_clock(where));
+      body(sql);
+    };
+    enclose(sql_work(work));
+  } else {
+    std::optional<sql_result_of<Body>> result;
+    run_enclosed(where, enclose, [&](sql_session& sql) { result.emplace(body(sql)); });
+    return std::move(*result);
+  }
+}
+
+/// Runs `body(session)` in a transaction of its own, as `sql_database::transact` says.
+template <class Body>
+sql_result_of<Body> transact(const store& where, const Body& body, sql_intent intent = sql_intent::write) {
+  const auto enclose = [&](sql_work work) { store_access::database(where).transact(intent, work); };
+  return run_enclosed(where, enclose, body);
+}
+
+inline void run_in_savepoint(sql_session& sql, sql_work work) {
+  if (!sql.in_transaction()) {
+    raise(store_error(store_errc::failed, "the connection has no open transaction, or one that has failed"));
+  }
+  sql.execute("SAVEPOINT seawall");
+  try_or_handle([&] { work(sql); },
+                [&] {
+                  ignoring_exceptions([&] {
+                    sql.execute("ROLLBACK TO SAVEPOINT seawall");
+                    sql.execute("RELEASE SAVEPOINT seawall");
+                  });
+                  resume_unwinding();
+                });
+  sql.execute("RELEASE SAVEPOINT seawall");
+}
+
+/// Runs `body(session)` once, inside the user's transaction and under no lock, so it may call their code. If
+/// it throws, what it wrote is undone and the transaction stays usable.
+template <class Body>
+sql_result_of<Body> transact(const store& where, const open_transaction& open, const Body& body) {
+  const auto enclose = [&](sql_work work) { run_in_savepoint(store_access::session(open), work); };
+  return run_enclosed(where, enclose, body);
+}
+
+/// Whether the tables of `feature` exist. Throws if they are of another version.
+inline bool has_schema(sql_session& sql, std::string_view feature, std::int64_t version) {
+  if (!sql.has_table("seawall_schema")) return false;
+  const auto found = sql.query_one("SELECT version FROM seawall_schema WHERE feature = $1", {feature});
+  if (!found) return false;
+  if (found->integer(0) == version) return true;
+  raise(store_error(found->integer(0) > version ? store_errc::newer_schema : store_errc::corrupt,
+                    "the " + std::string(feature) + " tables are of version " +
+                        std::to_string(found->integer(0)) + ", and this program knows version " +
+                        std::to_string(version)));
+}
+
+/// Creates the tables of `feature` unless they are there. Several processes may do this at once.
+inline void require_schema(const store& where, std::string_view feature, std::int64_t version,
+                           std::initializer_list<sql_text> statements) {
+  const auto is_there = [&](sql_session& sql) { return has_schema(sql, feature, version); };
+  if (transact(where, is_there, sql_intent::read)) return;
+  transact(where, [&](sql_session& sql) {
+    sql.lock("seawall_schema");
+    if (is_there(sql)) return;
+    sql.execute(
+        "CREATE TABLE IF NOT EXISTS seawall_schema (feature {bytes} PRIMARY KEY, version BIGINT NOT NULL)");
+    for (const sql_text statement : statements) sql.execute(statement);
+    sql.execute("INSERT INTO seawall_schema VALUES ($1, $2)", {feature, version});
+  });
+}
+
+}  // namespace detail
+}  // namespace seawall
