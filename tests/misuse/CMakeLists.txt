@@ -15,3 +15,4 @@ seawall_expect_error("submit needs a thread pool in the pipeline" SUBMIT_WITHOUT
 seawall_expect_error("add a thread_pool after the hedge" HEDGE_WITHOUT_POOL HEDGE_INSIDE_POOL)
 seawall_expect_error("is not the T of the pipeline's cache" CACHED_TYPE)
 seawall_expect_error("the injected result cannot stand in" INJECTED_RESULT)
+seawall_expect_error("list idempotency_keys before any retry" KEYS_INSIDE_RETRY)

@@ -64,6 +64,8 @@ void pools() {
   stack().thread_pool().build().call([held = std::make_unique<int>()] { return *held; });
 #elif defined(SUBMIT_WITHOUT_POOL)
   stack().build().submit(number);
+#elif defined(KEYS_INSIDE_RETRY)
+  static_cast<void>(stack().idempotency_keys());
 #elif defined(HEDGE_WITHOUT_POOL)
   stack().hedge().build().call(number);
 #elif defined(HEDGE_INSIDE_POOL)

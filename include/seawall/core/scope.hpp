@@ -20,7 +20,7 @@ enum class interruption : bool { deadline, cancellation };
 
 /// Something allocated for an attempt when it was first needed. Destroying it destroys those before it.
 struct attempt_resource : pinned {
-  enum class purpose : std::uint8_t { stop_token, children, callback };
+  enum class purpose : std::uint8_t { stop_token, children, callback, request_sent };
 
   explicit attempt_resource(purpose made_for) noexcept : serves(made_for) {}
   virtual ~attempt_resource() { delete earlier; }

@@ -50,10 +50,14 @@ class key_text {
     key.copy(spilled_ ? spilled_->data() : local_.data(), key.size());
   }
 
+  [[nodiscard]] SEAWALL_INLINE std::string_view view() const noexcept {
+    return {size_ > local_.size() ? spilled_->data() : local_.data(), size_};
+  }
+
   [[nodiscard]] SEAWALL_INLINE bool equals(std::string_view key) const noexcept {
     if (key.size() != size_) return false;
-    const char* const own = size_ > local_.size() ? spilled_->data() : local_.data();
-    if (key.size() < 8) return key == std::string_view(own, size_);
+    if (key.size() < 8) return key == view();
+    const char* const own = view().data();
     std::uint64_t differences = word_at(own + size_ - 8) ^ word_at(key.data() + size_ - 8);
     for (std::size_t at = 0; at + 8 < size_; at += 8)
       differences |= word_at(own + at) ^ word_at(key.data() + at);

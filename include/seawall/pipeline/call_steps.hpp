@@ -50,9 +50,20 @@ SEAWALL_COLD void classifier_threw(frame& call, const std::exception_ptr& error)
   end_attempt(call, verdict::ignored());
 }
 
+/// A process pool refuses from inside the operation, by reporting a local verdict and throwing. That is this
+/// call's own rejection. Zero for anything else.
+SEAWALL_COLD errc reported_refusal(verdict reported, const std::exception_ptr& error) {
+  if (!verdict_access::is_local(reported)) return {};
+  const auto code_of = [](const rejected_error& why) { return is_local(why.code()) ? why.code() : errc{}; };
+  return visit_exception<rejected_error>(error, code_of, errc{});
+}
+
 SEAWALL_COLD void attempt_threw(frame& call, const std::exception_ptr& error) {
+  const std::optional<verdict> reported = call.scope().reported;
+  const errc refusal = reported ? reported_refusal(*reported, error) : errc{};
+  if (refusal != errc{}) return end_attempt(call, *reported, refusal);
   call.replace_with(error);
-  if (call.scope().reported) return end_attempt(call, *call.scope().reported);
+  if (reported) return end_attempt(call, *reported);
   // Not the classifier's to judge: it has no way to say that the dependency was not to blame.
   if (const std::optional<verdict> nested = thrown_rejection(error)) return end_attempt(call, *nested);
   verdict judged = verdict::transient();
