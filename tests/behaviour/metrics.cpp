@@ -198,6 +198,7 @@ struct closing_gate {
 
 TEST_P(counting, fallbacks_limiters_and_users_gates_are_counted) {
   const auto policies = counts.watch(builder()
+                                         .idempotency_keys()
                                          .fallback(reply{"spare"})
                                          .rate_limit({.permits = 1, .per = 1h, .burst = 4})
                                          .with(closing_gate{})

@@ -59,6 +59,11 @@ struct metrics_of<fallback_rule<F>> : plain_metrics {
 };
 
 template <>
+struct metrics_of<idempotency_key_rule> : plain_metrics {
+  static constexpr std::string_view label = "idempotency_keys";
+};
+
+template <>
 struct metrics_of<timeout_rule> : plain_metrics {
   static constexpr std::string_view label = "timeout";
   static constexpr std::array<decision, 1> usual{event_kind::timed_out};
