@@ -251,6 +251,36 @@ TEST_P(hedging, a_hedge_goes_to_the_next_endpoint) {
   EXPECT_EQ(now(), 110ms);
 }
 
+TEST_P(hedging, a_hedge_avoids_the_endpoint_that_the_attempt_before_it_really_got) {
+  const failover drained({.endpoints = 3}, clock);
+  drained.breaker(0).force_open();
+  const failover turning({.endpoints = 2, .round_robin = true}, clock);
+  for (const failover& replicas : {drained, turning}) {
+    const auto policies = builder().hedge().with(replicas).build();
+    std::vector<std::size_t> visited;
+    const script plan = [&](context& ctx) { return visited.push_back(ctx.endpoint()), slow; };
+    begin(policies, plan);
+    clock->advance(1ms);
+    begin(policies, plan);
+    drain();
+    ASSERT_EQ(visited.size(), 4U);
+    EXPECT_NE(visited[0], visited[2]);
+    EXPECT_NE(visited[1], visited[3]);
+  }
+}
+
+TEST_P(hedging, a_call_that_is_repeated_earns_no_more) {
+  const retry_budget budget({.ratio = 1, .min_per_second = 0}, clock);
+  breaker.force_open();
+  const retry_options persistent{.backoff = constant(0s), .retry_rejections = true};
+  run(builder().retry(persistent).hedge({.budget = budget}).with(breaker).build(), quick);
+  EXPECT_EQ(budget.snapshot().available, 1);
+  run(builder().hedge().retry({.budget = budget}).build(), {slow, quick});
+  EXPECT_EQ(budget.snapshot().available, 2);
+  run(builder().failover().retry({.budget = budget}).build(), {fails(verdict::permanent()), quick});
+  EXPECT_EQ(budget.snapshot().available, 3);
+}
+
 TEST_P(hedging, hedges_nest) {
   const auto policies = builder().hedge({.delay = 250ms}).hedge().with(room).build();
   const auto& result = run(policies, [&](context&) { return starts.size() < 3 ? slow : quick; });

@@ -39,6 +39,19 @@ TEST_P(per_key_policies, each_key_has_a_breaker_of_its_own) {
   EXPECT_EQ(hosts.at("a")->state(), circuit_state::closed);
 }
 
+TEST_P(per_key_policies, a_trip_names_its_key_also_when_a_success_causes_it) {
+  std::string tripped;
+  const auto policies = builder()
+                            .on_event([&](const event& told) {
+                              if (told.kind == event_kind::circuit_changed) tripped = told.key;
+                            })
+                            .per_key<circuit_breaker>({.trip = failure_rate{.min_calls = 2}})
+                            .build();
+  call_for(policies, "a", fails());
+  call_for(policies, "a");
+  EXPECT_EQ(tripped, "a");
+}
+
 TEST_P(per_key_policies, a_flood_of_keys_evicts_neither_an_open_breaker_nor_a_busy_bulkhead) {
   const per_key<circuit_breaker> opens({.trip = consecutive_failures{1}}, {.max_keys = 100}, clock);
   const per_key<bulkhead> fills({.max_concurrent = 1}, {.max_keys = 100});

@@ -103,6 +103,11 @@ struct planned_pipeline {
   const call_plan* plan;
 };
 
+/// Where a failover last sent one of a hedge's branches, so that it can send the next elsewhere.
+struct endpoint_note : std::enable_shared_from_this<endpoint_note> {
+  atomic<int> endpoint{-1};
+};
+
 /// The driver's part in a wait.
 struct driver_waiter : waiter {
   /// Readies this for one more `granted`.
@@ -222,7 +227,8 @@ class call_machine : public frame {
 
   [[nodiscard]] const machine_parts& parts() const noexcept { return parts_; }
 
-  std::uint8_t lane = 0;  ///< how many branches a hedge had started before this one
+  bool is_repeating = false;  ///< a retry, a failover or a hedge has sent the call inward once before
+  endpoint_note* last_endpoint = nullptr;  ///< inside a hedge
 
  private:
   [[nodiscard]] const layer& here() const noexcept { return *parts_.plan.layers[depth_]; }
@@ -238,6 +244,7 @@ class call_machine : public frame {
         if (depth_ == parts_.floor) return action::finish;
         --depth_;
         next = here().leave(*this);
+        if (next != step::outward) is_repeating = true;
       } else if (depth_ != count && ++depth_ != count) {
         next = here().enter(*this);
       } else if (may_start(*this)) {

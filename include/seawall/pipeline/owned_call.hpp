@@ -50,7 +50,8 @@ inline void branch_off(const call_machine& call, call_machine& inner) noexcept {
   inner.result = call.result;
   inner.scope().attempt.store(call.result.attempts, relaxed);
   inner.scope().endpoint = call.scope().endpoint;
-  inner.lane = call.lane;
+  inner.is_repeating = call.is_repeating;
+  inner.last_endpoint = call.last_endpoint;
   inner.reported_expiry = inner.deadline();
 }
 

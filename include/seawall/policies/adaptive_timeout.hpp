@@ -118,7 +118,7 @@ class adaptive_timeout_rule {
     if (taken >= limit_of(note & choice_mask)) return false;
     learn_success(taken);
     if (call.env.listening) [[unlikely]] {
-      tell_if_changed(call.env);
+      tell_if_changed(call.env, call.options);
     }
     return true;
   }
@@ -200,12 +200,12 @@ class adaptive_timeout_rule {
     return told_.load() != limit.count() && told_.exchange(limit.count()) != limit.count();
   }
 
-  SEAWALL_NOINLINE void tell_if_changed(const environment& env) noexcept {
+  SEAWALL_NOINLINE void tell_if_changed(const environment& env, const call_options* options) noexcept {
     const duration limit = limit_of(choose());
     if (!is_news(limit)) return;
     event told{
         .kind = event_kind::timeout_changed, .attempt = 1, .duration = limit, .source = {.state = this}};
-    env.tell(told);
+    env.tell(told, options);
   }
 
   setting<double> margin_;

@@ -53,9 +53,11 @@ class retry_rule : public idle_when_healthy {
     check_not_negative("retry.max_elapsed", options.max_elapsed);
   }
 
-  /// A call starts now. Returns when it must give up.
-  [[nodiscard]] SEAWALL_INLINE time_point begin(const environment& env) const noexcept {
-    if (options_.budget) budget_access::rule(*options_.budget).earn();
+  /// A call starts now. Returns when it must give up. One that a policy outside is repeating has earned
+  /// already.
+  [[nodiscard]] SEAWALL_INLINE time_point begin(const environment& env,
+                                                bool is_repeating = false) const noexcept {
+    if (options_.budget && !is_repeating) budget_access::rule(*options_.budget).earn();
     if (options_.max_elapsed == duration::max()) [[likely]] {
       return never;
     }

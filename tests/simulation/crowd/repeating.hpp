@@ -38,8 +38,7 @@ class hedge_subject final : public subject {
     int earned = 0;
     int hedges = 0;
     for (const pass* through : passes) {
-      const bool is_new = callers.insert(through->of).second;
-      earned += is_new || through->attempts_before == 0 ? 1 : 0;
+      earned += callers.insert(through->of).second ? 1 : 0;
       hedges += std::max(static_cast<int>(through->inner.size()) - 1, 0);
     }
     all().require(hedges * 100 <= percent_ * earned, "hedges keep to what calls have earned");

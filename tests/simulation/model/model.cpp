@@ -132,7 +132,7 @@ class call {
 
   result retry(const retry_plan& rule, const place& inside) {
     const duration began = now();
-    if (rule.budget) world_.budgets[*rule.budget].earn();
+    if (rule.budget && !repeating_) world_.budgets[*rule.budget].earn();
     duration backoff{};
     for (int tries = 1;; ++tries) {
       result made = enter(inside);
@@ -158,6 +158,7 @@ class call {
       cause_ = made.exception;
       why_stopped_ = stop_reason::none;
       retried_ = attempts_ > 0;
+      repeating_ = true;
       nested_retried_ = false;
     }
   }
@@ -291,6 +292,7 @@ class call {
   }
 
   world& world_;
+  bool repeating_ = false;
   std::size_t index_;
   const call_plan& plan_;
   const stack_plan& stack_;

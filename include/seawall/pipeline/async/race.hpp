@@ -5,7 +5,6 @@
 
 #include <array>
 #include <cstddef>
-#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -26,7 +25,7 @@ class race : pinned {
   };
 
   void enter(const std::shared_ptr<async_driver>& branch) noexcept {
-    branch->machine().lane = static_cast<std::uint8_t>(branch->machine().lane + entered_);
+    if (branch->machine().last_endpoint == nullptr) branch->machine().last_endpoint = note_.get();
     runners_[entered_] = {branch, branch->machine().attempt(), entered_ == 0};
     ++entered_;
   }
@@ -93,6 +92,7 @@ class race : pinned {
 
  private:
   std::array<runner, hedge_rule::most_attempts> runners_;
+  const std::shared_ptr<endpoint_note> note_ = std::make_shared<endpoint_note>();
   std::size_t entered_ = 0;
   std::size_t collected_ = 0;
 

@@ -44,9 +44,10 @@ class failover_rule {
   [[nodiscard]] std::size_t count() const noexcept { return count_; }
   [[nodiscard]] const circuit_breaker& breaker(std::size_t index) const noexcept { return *breakers_[index]; }
 
-  /// Each branch of a hedge starts one further on, since the endpoint before is being slow.
-  [[nodiscard]] std::size_t first_for(std::size_t lane) noexcept {
-    return (round_robin_ ? turn_.fetch_add(1, relaxed) : lane) % count_;
+  /// `slow` is the endpoint that a hedge wants to get away from, or negative.
+  [[nodiscard]] std::size_t first_after(int slow) noexcept {
+    if (slow >= 0) return (static_cast<std::size_t>(slow) + 1) % count_;
+    return round_robin_ ? turn_.fetch_add(1, relaxed) % count_ : 0;
   }
 
   /// Whether another endpoint may be given a call that has not succeeded at one.

@@ -21,9 +21,11 @@ class failover_layer final : public layer {
 
   step enter(call_machine& call) const override {
     if (!may_start(call)) return step::outward;
-    failover_rule& rule = call.state<failover_rule>();
+    auto& rule = call.state<failover_rule>();
+    const int slow =
+        call.is_repeating && call.last_endpoint != nullptr ? call.last_endpoint->endpoint.load() : -1;
     call.remember(memory{{},
-                         static_cast<std::uint16_t>(rule.first_for(call.lane)),
+                         static_cast<std::uint16_t>(rule.first_after(slow)),
                          static_cast<std::uint16_t>(rule.count()),
                          call.scope().endpoint});
     duration soonest{};
@@ -64,6 +66,7 @@ class failover_layer final : public layer {
       admission<breaker_ticket> answer = breaker(call).admit(&call);
       if (answer) {
         tour.ticket = answer.permit();
+        if (call.last_endpoint != nullptr) call.last_endpoint->endpoint.store(call.scope().endpoint);
         return true;
       }
       const duration wait = answer.rejection().retry_after;

@@ -30,7 +30,7 @@ class basic_hedge_layer : public layer {
   };
 
   step enter(call_machine& call) const final {
-    const hedge_rule& rule = call.state<hedge_rule>();
+    const auto& rule = call.state<hedge_rule>();
     const slot* const pool = pool_inside(call);
     if (pool == nullptr && async_driver::of(call) == nullptr) return refuse_blocking(call);
     if (rule.budget() != nullptr && !has_earned(call, *rule.budget())) rule.budget()->earn();
@@ -95,7 +95,7 @@ class basic_hedge_layer : public layer {
       const bool retries = parts.plan.layers[index] == &layer_instance<retry_layer> && rule != nullptr;
       if (retries && rule->budget() == &budget) return true;
     }
-    return call.result.attempts != 0;
+    return call.is_repeating;
   }
 
   SEAWALL_COLD static step refuse_blocking(call_machine& call) {
@@ -123,6 +123,7 @@ class basic_hedge_layer : public layer {
     }
     call.state<hedge_rule>().started(hedged.progress, call);
     hedged.contest->enter(made);
+    call.is_repeating = true;
     call.scope().attempt.store(call.result.attempts + 1,
                                relaxed);  // for a hedge outside, if this branch loses
     made->launch();

@@ -39,6 +39,7 @@ class pool_layer final : public layer {
     }
 
     atomic<waiter*> caller{nullptr};
+    std::shared_ptr<endpoint_note> note;
   };
 
  public:
@@ -55,6 +56,7 @@ class pool_layer final : public layer {
       return step::outward;
     }
     branch_off(call, inner->call());
+    if (call.last_endpoint != nullptr) inner->note = call.last_endpoint->shared_from_this();
     inner->caller.store(&call.new_place(waiting_for::work));
     if (const std::optional<errc> refusal = call.state<pool_rule>().queue().push(inner)) {
       call.refuse({*refusal});

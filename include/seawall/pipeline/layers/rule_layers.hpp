@@ -19,7 +19,7 @@ struct retry_layer final : layer {
   using memory = retry_rule::cursor;
 
   step enter(call_machine& call) const override {
-    call.remember(memory{.give_up_at = call.state<retry_rule>().begin(call.env())});
+    call.remember(memory{.give_up_at = call.state<retry_rule>().begin(call.env(), call.is_repeating)});
     return step::inward;
   }
 

@@ -41,13 +41,25 @@ using crew = std::vector<std::unique_ptr<worker>>;
 class orphaned_workers : pinned {
  public:
   static void adopt(crew threads) {
-    static orphaned_workers all;
+    // Never destroyed: the worker that comes here may do so while the program is exiting.
+    static orphaned_workers& all = *new orphaned_workers();
+    static const joiner at_exit{all};
     const std::lock_guard lock(all.mutex_);
     std::erase_if(all.threads_, [](const std::unique_ptr<worker>& old) { return old->has_left(); });
     for (std::unique_ptr<worker>& thread : threads) all.threads_.push_back(std::move(thread));
   }
 
  private:
+  struct joiner {
+    ~joiner() {
+      crew left;
+      const std::lock_guard lock(all.mutex_);
+      left.swap(all.threads_);
+    }
+
+    orphaned_workers& all;
+  };
+
   std::mutex mutex_;
   crew threads_;
 };
