@@ -57,6 +57,13 @@ class crowd : public scenario {
     return result != queueing::full;
   }
 
+  /// A higher limit may apply before this returns, and a lower one must apply once it has.
+  void resize(int permits, int places) {
+    limit_ = seawall::detail::larger(limit_, permits);
+    rule_.reconfigure({.max_concurrent = permits, .max_queued = places});
+    limit_ = permits;
+  }
+
   bool withdraw(queued_call& call) { return rule_.withdraw(call); }
   [[nodiscard]] int holders() const { return holders_; }
 
@@ -172,6 +179,36 @@ struct giving_up : one_waiting {
   }
 };
 
+struct shrinks : crowd {
+  shrinks() : crowd(2, 0) {
+    acquire();
+    acquire();
+  }
+
+  void run(unsigned thread) override {
+    if (thread == 0) return resize(1, 0);
+    release();
+    acquire();
+  }
+
+  void finish() override { expect_all_accounted_for(); }
+};
+
+struct grows : one_waiting {
+  grows() : one_waiting(2) {}
+
+  void run(unsigned thread) override {
+    if (thread == 0) resize(2, 2);
+    if (thread == 1) call_or_queue(second);
+    if (thread == 2 && acquire()) release();
+  }
+
+  void finish() override {
+    expect("no_lost_wakeup", first.grants == 1 && second.grants == 1);
+    expect_all_accounted_for();
+  }
+};
+
 constexpr limits with_queue{.threads = 3, .preemptions = 3, .takes_locks = true};
 
 constexpr std::array all{
@@ -184,6 +221,8 @@ constexpr std::array all{
     plan{"newcomers in the way", make<newcomer_in_the_way>, with_queue},
     plan{"giving up in a full queue", make<giving_up, 1>, with_queue},
     plan{"giving up ahead of another", make<giving_up, 2>, with_queue},
+    plan{"a full one shrinks", make<shrinks>, with_queue},
+    plan{"it grows under a queue", make<grows>, with_queue},
 };
 
 }  // namespace

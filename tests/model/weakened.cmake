@@ -95,3 +95,12 @@ weaken(newcomer_ignores_queue bulkhead "newcomers in the way" no_lost_wakeup bul
 weaken(newcomer_jumps_queue bulkhead "newcomers in the way" first_in_first_out bulkhead/permit_counter.hpp
   "if (word <= mark) return entry::admitted;"
   "if ((word & ~queue_flag) <= mark) return entry::admitted;")
+
+weaken(generation_goes_on reconfigure "from a count to a run" no_false_trip circuit_breaker/trip_rule.hpp
+  "      end_generation();" "static_cast<void>(end_generation);")
+
+weaken(torn_criteria reconfigure "the criteria change twice" no_false_trip ../detail/setting.hpp
+  "if (revision_.get() == revision) [[likely]] {" "{")
+
+weaken(new_interval_early reconfigure "the rate falls" new_rate_applies ../core/pacer.hpp
+  "interval_.set(smaller(interval, old_interval));" "interval_.set(interval);")

@@ -8,7 +8,6 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 
 #include "seawall/core/time.hpp"
 #include "seawall/detail/atomic.hpp"
@@ -38,7 +37,7 @@ class pacer {
       : origin_(origin - horizon),
         scale_(best_scale(permits, per)),
         interval_(interval_in_ticks(permits, per, scale_)),
-        slack_(interval_.get() * static_cast<std::uint64_t>(burst - 1)) {}
+        spare_(static_cast<std::uint64_t>(burst - 1)) {}
 
   /// Takes a permit that is due. False is no refusal, since `now` may be old.
   SEAWALL_INLINE bool try_take(time_point now) noexcept {
@@ -71,8 +70,7 @@ class pacer {
     const std::uint64_t due = due_.load();
     const std::uint64_t at = ticks(time.now());
     if (due > at) return {0, wait_for(due, at)};
-    const std::uint64_t spare = smaller(at - due, slack_.get()) / interval_.get();
-    return {static_cast<int>(smaller<std::uint64_t>(spare, most_burst - 1)) + 1, duration::zero()};
+    return {static_cast<int>(smaller((at - due) / interval_.get(), spare_.get())) + 1, duration::zero()};
   }
 
   /// Keeps the number of permits in hand, or owed. One thread at a time.
@@ -82,29 +80,29 @@ class pacer {
   template <class Clock>
   void change_rate(const Clock& time, double permits, duration per, int burst) noexcept {
     const std::uint64_t old_interval = interval_.get();
-    const std::uint64_t old_slack = slack_.get();
+    const std::uint64_t old_spare = spare_.get();
     const std::uint64_t interval = interval_in_ticks(permits, per, scale_);
-    const std::uint64_t slack = interval * static_cast<std::uint64_t>(burst - 1);
-    if (interval == old_interval && slack == old_slack) return;
+    const auto spare = static_cast<std::uint64_t>(burst - 1);
+    if (interval == old_interval && spare == old_spare) return;
 
-    slack_.set(smaller(slack, old_slack));
+    spare_.set(smaller(spare, old_spare));
     interval_.set(smaller(interval, old_interval));
     for (std::uint64_t due = due_.load();;) {
       const std::uint64_t at = ticks(time.now());
-      std::uint64_t next = due > at ? at + rescaled(due - at, old_interval, interval)
-                                    : at - rescaled(smaller(at - due, old_slack), old_interval, interval);
+      std::uint64_t next =
+          due > at ? at + rescaled(due - at, old_interval, interval)
+                   : at - rescaled(smaller(at - due, old_spare * old_interval), old_interval, interval);
       // The word must change, to fail the swap of a thread that has read the old interval.
-      if (next == due && next != 0 && interval < old_interval) --next;
+      if (next == due && interval < old_interval) --next;
       if (due_.compare_exchange_weak(due, next)) break;
     }
     interval_.set(interval);
-    slack_.set(slack);
+    spare_.set(spare);
   }
 
  private:
   // The word has room for 36 years of such ticks.
   static constexpr std::uint64_t finest_scale = 16;
-  static constexpr std::uint64_t most_burst = std::numeric_limits<int>::max();
 
   static std::uint64_t interval_in_ticks(double permits, duration per, std::uint64_t scale) noexcept {
     return static_cast<std::uint64_t>(static_cast<double>(per.count()) * static_cast<double>(scale) /
@@ -140,8 +138,9 @@ class pacer {
 
   // A bucket that filled up within the last nanosecond has not been idle: no caller could have come sooner.
   [[nodiscard]] SEAWALL_INLINE std::uint64_t one_later(std::uint64_t due, std::uint64_t at) const noexcept {
-    const std::uint64_t earliest = at - slack_.get();
-    return (due + scale_ > earliest ? due : earliest) + interval_.get();
+    const std::uint64_t interval = interval_.get();
+    const std::uint64_t earliest = at - spare_.get() * interval;
+    return (due + scale_ > earliest ? due : earliest) + interval;
   }
 
   [[nodiscard]] SEAWALL_INLINE duration wait_for(std::uint64_t due, std::uint64_t at) const noexcept {
@@ -152,7 +151,7 @@ class pacer {
   const time_point origin_;    // a horizon before the start, so that a full bucket's word is not negative
   const std::uint64_t scale_;  // ticks in a nanosecond
   setting<std::uint64_t> interval_;
-  setting<std::uint64_t> slack_;  // the intervals in a burst, but for the first
+  setting<std::uint64_t> spare_;  // the permits in a burst, but for the first
   alignas(64) atomic<std::uint64_t> due_{0};
 };
 

@@ -69,7 +69,7 @@ class adaptive_rule {
   void complete(permit held, verdict result, const context& ctx) noexcept {
     in_use_.fetch_sub(1);
     if (result.kind() == verdict_kind::ignored || result.kind() == verdict_kind::permanent) return;
-    record(held, result.is_success(), scope_of(ctx).env, ctx.attempt());
+    record(held, result.is_success(), scope_of(ctx).env, scope_of(ctx).options, ctx.attempt());
   }
 
   /// The quick path does not know the priority, so it passes what any priority would.
@@ -81,7 +81,7 @@ class adaptive_rule {
 
   SEAWALL_INLINE bool quick_leave(const quick_call& call, quick_note note) noexcept {
     in_use_.fetch_sub(1);
-    record(permit_for(note), true, call.env, 1);
+    record(permit_for(note), true, call.env, call.options, 1);
     return true;
   }
 
@@ -131,7 +131,8 @@ class adaptive_rule {
     return true;
   }
 
-  SEAWALL_NOINLINE void record(permit held, bool succeeded, const environment& env, int attempt) noexcept {
+  SEAWALL_NOINLINE void record(permit held, bool succeeded, const environment& env,
+                               const call_options* options, int attempt) noexcept {
     const std::int64_t left = results_left_.fetch_sub(1);
     if (left <= 0 || left > measured_.load()) return;
     if (succeeded) {
@@ -141,10 +142,10 @@ class adaptive_rule {
       raise_to<std::int64_t>(slowest_, taken.count());
     }
     counts_.fetch_add(succeeded ? 1 : one_failure);
-    if (left == 1) end_round(env, attempt);
+    if (left == 1) end_round(env, options, attempt);
   }
 
-  SEAWALL_COLD void end_round(const environment& env, int attempt) noexcept {
+  SEAWALL_COLD void end_round(const environment& env, const call_options* options, int attempt) noexcept {
     const std::uint64_t counts = counts_.exchange(0);
     const std::uint64_t failures = counts / one_failure;
     const std::uint64_t successes = counts % one_failure;
@@ -162,7 +163,7 @@ class adaptive_rule {
                    .refused = refused_.exchange(false)});
     event told{.kind = event_kind::limit_changed, .attempt = attempt, .limit = search_.limit()};
     start_round(in_use_.load());
-    if (told.limit != before && env.listening) env.tell(told);
+    if (told.limit != before && env.listening) env.tell(told, options);
   }
 
   /// The first `stale` results are taken to be of calls that met the old limit's queue.

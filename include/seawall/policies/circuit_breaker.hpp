@@ -55,7 +55,7 @@ class breaker_rule {
 
   SEAWALL_INLINE bool quick_leave(const quick_call& call, quick_note note) noexcept {
     if (!machine_.is_settled({note})) [[unlikely]] {
-      if (!machine_.record_plain_success({note})) record_quick_success({note}, call.env);
+      if (!machine_.record_plain_success({note})) record_quick_success({note}, call.env, call.options);
     }
     return true;
   }
@@ -104,17 +104,19 @@ class breaker_rule {
     }
   };
 
-  SEAWALL_NOINLINE void record_quick_success(state_word closed, const environment& env) noexcept {
+  SEAWALL_NOINLINE void record_quick_success(state_word closed, const environment& env,
+                                             const call_options* options) noexcept {
     if (!machine_.trips_after(closed, {})) [[likely]] {
       return;
     }
-    trip_after_quick_success(closed, env);
+    trip_after_quick_success(closed, env, options);
   }
 
-  SEAWALL_COLD void trip_after_quick_success(state_word closed, const environment& env) noexcept {
+  SEAWALL_COLD void trip_after_quick_success(state_word closed, const environment& env,
+                                             const call_options* options) noexcept {
     typed_record<void> succeeded;
     succeeded.attempts = 1;
-    const frame call(env, succeeded, nullptr);
+    const frame call(env, succeeded, options);
     machine_.trip(closed, reporter{this, &call});
   }
 

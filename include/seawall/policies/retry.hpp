@@ -108,10 +108,8 @@ class retry_rule : public idle_when_healthy {
       give_up(call, result.code == errc::cancelled ? stop_reason::cancelled : stop_reason::deadline);
       return false;
     }
-    result.judge(verdict::success());
-    result.why_stopped = stop_reason::none;
+    result.begin_again();
     result.retried = result.attempts > 0;
-    result.from_fallback = result.nested_retried = false;
     call.scope().child_retried.store(false, relaxed);
     return true;
   }

@@ -12,8 +12,8 @@
 
 #include "seawall/core/time.hpp"
 #include "seawall/detail/atomic.hpp"
+#include "seawall/detail/growing_array.hpp"
 #include "seawall/detail/setting.hpp"
-#include "seawall/policies/circuit_breaker/growing_array.hpp"
 #include "seawall/policies/circuit_breaker/state_word.hpp"
 #include "seawall/policies/circuit_breaker/tally.hpp"
 

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 
-#include "seawall/core/time.hpp"
 #include "seawall/detail/memory.hpp"
 #include "seawall/detail/setting.hpp"
 
@@ -36,7 +35,7 @@ class growing_array {
     if (wanted <= have) return;
     growing_array* last = this;
     while (last->rest_.get() != nullptr) last = last->rest_.get();
-    last->rest_.set(new growing_array(larger(wanted - have, have)));
+    last->rest_.set(new growing_array(wanted > 2 * have ? wanted - have : have));
   }
 
  private:
