@@ -38,6 +38,7 @@ class key_table : pinned {
         entries_(capacity_) {}
 
   [[nodiscard]] T& operator[](index number) const noexcept { return at(number).value; }
+  [[nodiscard]] std::string_view key_of(index number) const noexcept { return at(number).key.view(); }
   SEAWALL_INLINE void unpin(index number) const noexcept { at(number).pins.fetch_sub(1); }
 
   /// May miss a key while the table is being changed.

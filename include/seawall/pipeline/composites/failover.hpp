@@ -7,10 +7,14 @@
 
 #include <cstddef>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <utility>
 
 #include "seawall/core/frame.hpp"
 #include "seawall/core/policy.hpp"
+#include "seawall/detail/growing_array.hpp"
+#include "seawall/detail/setting.hpp"
 #include "seawall/policies/circuit_breaker.hpp"
 
 namespace seawall {
@@ -35,19 +39,38 @@ namespace detail {
 
 class failover_rule {
  public:
-  failover_rule(const failover_options& options, const std::shared_ptr<clock>& time)
-      : count_(checked_count(options)), round_robin_(options.round_robin), breakers_(count_) {
-    for (std::size_t index = 0; index != count_; ++index)
-      breakers_[index].emplace(options.circuit_breaker, time);
+  failover_rule(const failover_options& options, std::shared_ptr<clock> time) : time_(std::move(time)) {
+    reconfigure(options);
   }
 
-  [[nodiscard]] std::size_t count() const noexcept { return count_; }
+  static void check(const failover_options& options) {
+    check_between("failover.endpoints", options.endpoints, 1, 255);
+    breaker_rule::check(options.circuit_breaker);
+  }
+
+  // A breaker stays when its endpoint goes, since a call may be there.
+  SEAWALL_COLD void reconfigure(const failover_options& options) {
+    check(options);
+    const auto count = static_cast<std::size_t>(options.endpoints);
+    listener_slot::listener old;  // so that the user's code is not destroyed under the lock
+    const std::lock_guard lock(reconfiguring_);
+    breakers_.reserve(count);
+    const std::size_t earlier = made_;
+    for (; made_ < count; ++made_) breakers_[made_].emplace(options.circuit_breaker, time_);
+    for (std::size_t index = 0; index != earlier; ++index)
+      breaker(index).reconfigure(options.circuit_breaker);
+    old = std::exchange(listener_, options.circuit_breaker.on_transition);
+    round_robin_.set(options.round_robin);
+    count_.set(count);
+  }
+
+  [[nodiscard]] std::size_t count() const noexcept { return count_.get(); }
   [[nodiscard]] const circuit_breaker& breaker(std::size_t index) const noexcept { return *breakers_[index]; }
 
   /// `slow` is the endpoint that a hedge wants to get away from, or negative.
   [[nodiscard]] std::size_t first_after(int slow) noexcept {
-    if (slow >= 0) return (static_cast<std::size_t>(slow) + 1) % count_;
-    return round_robin_ ? turn_.fetch_add(1, relaxed) % count_ : 0;
+    if (slow >= 0) return (static_cast<std::size_t>(slow) + 1) % count();
+    return round_robin_.get() ? turn_.fetch_add(1, relaxed) % count() : 0;
   }
 
   /// Whether another endpoint may be given a call that has not succeeded at one.
@@ -60,22 +83,22 @@ class failover_rule {
   }
 
   [[nodiscard]] failover_snapshot snapshot() const noexcept {
-    failover_snapshot seen{static_cast<int>(count_)};
-    for (std::size_t index = 0; index != count_; ++index) {
+    const std::size_t endpoints = count();
+    failover_snapshot seen{static_cast<int>(endpoints)};
+    for (std::size_t index = 0; index != endpoints; ++index) {
       if (breaker(index).state() != circuit_state::closed) ++seen.open;
     }
     return seen;
   }
 
  private:
-  static std::size_t checked_count(const failover_options& options) {
-    check_between("failover.endpoints", options.endpoints, 1, 255);
-    return static_cast<std::size_t>(options.endpoints);
-  }
-
-  const std::size_t count_;
-  const bool round_robin_;
-  const heap_array<std::optional<circuit_breaker>> breakers_;
+  const std::shared_ptr<clock> time_;
+  std::mutex reconfiguring_;
+  listener_slot::listener listener_;
+  std::size_t made_ = 0;
+  growing_array<std::optional<circuit_breaker>> breakers_{2};
+  setting<std::size_t> count_;
+  setting<bool> round_robin_;
   atomic<std::size_t> turn_{0};
 };
 
@@ -92,6 +115,10 @@ class failover : public detail::policy_handle<detail::failover_rule> {
     detail::check_between("failover's endpoint", endpoint, 0, static_cast<int>(rule().count()) - 1);
     return rule().breaker(static_cast<std::size_t>(endpoint));
   }
+
+  /// Each breaker keeps its state. A call in flight may still go to an endpoint that has been dropped, or
+  /// twice to another. Bad options throw, and change nothing.
+  void reconfigure(const failover_options& options) const { rule().reconfigure(options); }
 
   [[nodiscard]] failover_snapshot snapshot() const noexcept { return rule().snapshot(); }
 };

@@ -8,11 +8,14 @@
 // holding calls back. If there is no other, the call is refused with `errc::table_full`.
 #pragma once
 
+#include <exception>
+#include <initializer_list>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 #include "seawall/core/key_table.hpp"
 #include "seawall/core/policy.hpp"
@@ -52,7 +55,7 @@ struct keyed_traits<circuit_breaker> {
   // Once its open time is over it would admit a probe. To keep it until one comes would be to keep it for
   // good.
   static bool holds_back(const circuit_breaker_snapshot& seen, const options& /*each*/) noexcept {
-    return seen.forced || seen.retry_after > duration::zero() || seen.probes > 0;
+    return seen.forced || seen.unhealthy || seen.retry_after > duration::zero() || seen.probes > 0;
   }
 };
 
@@ -120,15 +123,52 @@ class keyed_rule {
   using index = std::uint32_t;
 
   keyed_rule(const keyed_options<P>& options, const std::shared_ptr<clock>& time)
-      : table_(checked_size(options.table)), each_(options.each), time_(time) {
+      : table_((check(options), options.table.max_keys)), each_(options.each), time_(time) {
     check_not_null("per_key.clock", time != nullptr);
-    static_cast<void>(make());  // bad options are refused now, and not at the first call
+  }
+
+  static void check(const keyed_options<P>& options) {
+    check_between("per_key.max_keys", options.table.max_keys, 1, most_keys);
+    state::check(options.each);
+  }
+
+  // A key that comes after the swap gets the new options, and one that came before is visited.
+  SEAWALL_COLD void reconfigure(const options_of<P>& each) {
+    state::check(each);
+    options_of<P> old = each;  // a listener in it is destroyed under no lock
+    const std::lock_guard one_at_a_time(reconfiguring_);
+    {
+      const std::lock_guard lock(each_mutex_);
+      std::swap(each_, old);
+    }
+    std::exception_ptr error;
+    table_.for_each([&](index entry) {
+      if (!error) error = exception_from([&] { policy(entry).reconfigure(each); });
+    });
+    if (error) std::rethrow_exception(error);
+  }
+
+  /// Fills a new table with the policies of one of another size, those that hold calls back first.
+  SEAWALL_COLD void take_keys_of(const keyed_rule& earlier) {
+    std::exception_ptr error;
+    for (const bool holding_back : {true, false}) {
+      earlier.table_.for_each([&](index entry) {
+        const P& kept = earlier.policy(entry);
+        if (error || table_.size() == table_.capacity() || earlier.holds_back(kept) != holding_back) return;
+        error = exception_from([&] {
+          const auto none = [](const std::optional<P>&) { return false; };
+          unpin(
+              table_.find_or_add(earlier.table_.key_of(entry), [&] { return std::optional<P>(kept); }, none));
+        });
+      });
+    }
+    if (error) std::rethrow_exception(error);
   }
 
   /// Zero if the table is full. The key is not too long.
   index pin(std::string_view key) {
     const auto expendable = [&](const std::optional<P>& policy) {
-      return policy_access::owners(*policy) == 1 && !keyed_traits<P>::holds_back(policy->snapshot(), each_);
+      return policy_access::owners(*policy) == 1 && !holds_back(*policy);
     };
     return table_.find_or_add(key, [&] { return make(); }, expendable);
   }
@@ -164,18 +204,20 @@ class keyed_rule {
   [[nodiscard]] per_key_snapshot snapshot() const noexcept {
     per_key_snapshot seen{table_.size(), table_.capacity()};
     table_.for_each([&](index entry) {
-      if (keyed_traits<P>::holds_back(policy(entry).snapshot(), each_)) ++seen.holding_back;
+      if (holds_back(policy(entry))) ++seen.holding_back;
     });
     return seen;
   }
 
  private:
-  static int checked_size(const per_key_options& options) {
-    check_between("per_key.max_keys", options.max_keys, 1, most_keys);
-    return options.max_keys;
+  [[nodiscard]] bool holds_back(const P& one) const noexcept {
+    const auto seen = one.snapshot();
+    const std::lock_guard lock(each_mutex_);
+    return keyed_traits<P>::holds_back(seen, each_);
   }
 
   [[nodiscard]] std::optional<P> make() const {
+    const std::lock_guard lock(each_mutex_);
     if constexpr (std::is_same_v<P, bulkhead>) {
       return P(each_);
     } else {
@@ -186,6 +228,8 @@ class keyed_rule {
   key_table<std::optional<P>> table_;
   options_of<P> each_;
   const std::shared_ptr<clock> time_;
+  mutable std::mutex each_mutex_;
+  std::mutex reconfiguring_;
 };
 
 }  // namespace detail
@@ -208,6 +252,9 @@ class per_key : public detail::policy_handle<detail::keyed_rule<P>> {
     this->rule().unpin(entry);
     return found;
   }
+
+  /// Reconfigures each key's policy, and gives later keys these options. Bad ones throw, and change nothing.
+  void reconfigure(const options_of<P>& each) const { this->rule().reconfigure(each); }
 
   /// Looks at every entry.
   [[nodiscard]] per_key_snapshot snapshot() const noexcept { return this->rule().snapshot(); }
