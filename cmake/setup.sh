@@ -19,10 +19,20 @@ need() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# need_all PACKAGE...: the same, with those of every test and example.
+# download PACKAGE: puts a Debian package's file in the current folder.
+download() {
+  apt-get download -qq "$1" 2>/dev/null && return
+  local as_root=()
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq >&2
+  apt-get download -qq "$1"
+}
+
+# need_all PACKAGE...: as need, with those of every test and example.
 need_all() {
   need git libgtest-dev libgmock-dev libfmt-dev relacy-dev $(cat {tests,examples}/*/packages) "$@"
   cmake/unpack_promtool
+  cmake/unpack_postgres
 }
 
 # build PRESET [TARGET...]: configures and builds in build/PRESET. Prints only if that fails.

@@ -12,5 +12,15 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 seawall_add_test(durable_tests ${sources})
 target_link_libraries(durable_tests PRIVATE seawall::sqlite seawall::postgres)
 target_compile_definitions(durable_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+
+# Without a server, only SQLite is tested. cmake/unpack_postgres provides one on Debian.
+file(GLOB server_folders /usr/lib/postgresql/*/bin ${PROJECT_SOURCE_DIR}/build/tools/postgres/lib/postgresql/*/bin)
+find_program(SEAWALL_INITDB initdb PATHS ${server_folders})
+seawall_check_needs(has_server "Testing postgres_store" SEAWALL_INITDB)
+if(has_server)
+  file(REAL_PATH ${SEAWALL_INITDB} initdb)
+  target_compile_definitions(durable_tests PRIVATE INITDB="${initdb}")
+endif()
+
 # The files share the cost of the headers, so their local names must differ.
 set_target_properties(durable_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -37,15 +37,21 @@ inline void say(const std::string& text) {
   if (write(STDOUT_FILENO, line.data(), line.size()) < 0) _exit(3);
 }
 
+/// As `execv` takes them.
+inline std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 /// Killed when this is destroyed, or when the thread that started it dies.
 class child {
  public:
   child(const role& part, std::vector<std::string> arguments) {
     arguments.insert(arguments.begin(), {"durable_tests", "--role", part.name});
-    std::vector<char*> pointers;
-    pointers.reserve(arguments.size() + 1);
-    for (std::string& argument : arguments) pointers.push_back(argument.data());
-    pointers.push_back(nullptr);
+    const std::vector<char*> pointers = pointers_to(arguments);
 
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) throw std::runtime_error("no pipe for a child");

@@ -36,7 +36,7 @@ class over_stores : public testing::TestWithParam<std::string> {
   const scratch_directory scratch;
 
  private:
-  const std::string address_ = scratch.path / "store.db";
+  const std::string address_ = new_database(GetParam(), scratch);
 };
 
 /// The `store_error` that `action` throws.
@@ -51,7 +51,11 @@ seawall::store_error store_error_of(Action action) {
 }
 
 inline std::vector<std::string> store_kinds() {
+#ifdef INITDB
+  return {"sqlite", "postgres"};
+#else
   return {"sqlite"};
+#endif
 }
 
 inline std::string kind_name(const testing::TestParamInfo<std::string>& kind) {

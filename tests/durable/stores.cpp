@@ -6,7 +6,6 @@
 #include <thread>
 
 #include "fixture.hpp"
-#include "seawall/durable/delivery.hpp"
 
 namespace durable {
 namespace {

@@ -16,7 +16,7 @@
 #include "seawall/adapters/sqlite/session.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/random.hpp"
-#include "seawall/durable/store.hpp"
+#include "seawall/durable/all.hpp"
 
 namespace seawall {
 

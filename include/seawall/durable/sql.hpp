@@ -103,6 +103,13 @@ struct sql_dialect {
   }
 };
 
+/// FNV-1a. Processes must agree on it to share a lock, so it is part of the stored format.
+constexpr std::uint64_t stable_hash(std::string_view bytes) noexcept {
+  std::uint64_t hash = 0xcbf29ce484222325U;
+  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3U;
+  return hash;
+}
+
 /// One connection, inside a transaction. Everything throws `store_error`.
 class sql_session : pinned {
  public:

@@ -1,0 +1,107 @@
+// Parameters, rows and errors, to and from libpq. Values travel in PostgreSQL's binary format.
+#pragma once
+
+#include <libpq-fe.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "seawall/detail/exceptions.hpp"
+#include "seawall/durable/sql.hpp"
+#include "seawall/durable/store_error.hpp"
+
+namespace seawall::detail {
+
+// Fixed in the server's catalogue, and not in libpq's headers.
+inline constexpr Oid postgres_bool = 16;
+inline constexpr Oid postgres_bytea = 17;
+inline constexpr Oid postgres_int8 = 20;
+inline constexpr Oid postgres_int2 = 21;
+inline constexpr Oid postgres_int4 = 23;
+
+/// The parallel arrays that libpq takes.
+struct postgres_parameters : pinned {
+  explicit postgres_parameters(sql_values given) : integers(given.size()), formats(given.size(), 1) {
+    for (const sql_value& value : given) {
+      std::array<char, 8>& big_endian = integers[types.size()];
+      auto bits = static_cast<std::uint64_t>(value.integer);
+      for (std::size_t at = big_endian.size(); at-- > 0; bits >>= 8U)
+        big_endian[at] = static_cast<char>(bits);
+
+      const std::string_view bytes =
+          value.is_bytes ? value.bytes : std::string_view(big_endian.data(), big_endian.size());
+      types.push_back(value.is_bytes ? postgres_bytea : postgres_int8);
+      values.push_back(value.is_null ? nullptr : bytes.data());
+      lengths.push_back(static_cast<int>(bytes.size()));
+    }
+  }
+
+  std::vector<std::array<char, 8>> integers;
+  std::vector<int> formats;
+  std::vector<Oid> types;
+  std::vector<const char*> values;
+  std::vector<int> lengths;
+};
+
+inline sql_row::cell postgres_cell(const PGresult* result, int row, int column) {
+  sql_row::cell cell;
+  cell.is_null = PQgetisnull(result, row, column) != 0;
+  if (cell.is_null) return cell;
+  const std::string_view bytes(PQgetvalue(result, row, column),
+                               static_cast<std::size_t>(PQgetlength(result, row, column)));
+  const Oid type = PQftype(result, column);
+  if (type == postgres_int8 || type == postgres_int4 || type == postgres_int2 || type == postgres_bool) {
+    std::uint64_t bits = static_cast<signed char>(bytes.front()) < 0 ? ~std::uint64_t{0} : 0;
+    for (const char byte : bytes) bits = bits << 8U | static_cast<unsigned char>(byte);
+    cell.integer = static_cast<std::int64_t>(bits);
+  } else {
+    cell.bytes = bytes;
+  }
+  return cell;
+}
+
+inline sql_result postgres_rows(PGresult* result) {
+  sql_result made;
+  made.changed = std::strtoll(PQcmdTuples(result), nullptr, 10);
+  made.rows.resize(static_cast<std::size_t>(PQntuples(result)));
+  int row = 0;
+  for (sql_row& into : made.rows) {
+    for (int column = 0; column < PQnfields(result); ++column) {
+      into.cells.push_back(postgres_cell(result, row, column));
+    }
+    ++row;
+  }
+  return made;
+}
+
+/// Empty for an error that libpq made itself.
+inline std::string_view postgres_state(const PGresult* result) noexcept {
+  const char* const state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+  return state != nullptr ? state : "";
+}
+
+/// A serialization failure or a deadlock: the whole transaction is to be done again.
+constexpr bool asks_for_redo(std::string_view state) noexcept {
+  return state == "40001" || state == "40P01";
+}
+
+constexpr store_errc postgres_errc(std::string_view state, bool link_lost) noexcept {
+  if (state == "53100") return store_errc::full;
+  if (state == "58030") return store_errc::io_error;
+  if (state == "XX001" || state == "XX002") return store_errc::corrupt;
+  // A server that refuses writes is a standby, as the old primary is after a failover.
+  if (link_lost || state.starts_with("08") || state == "25006") return store_errc::unavailable;
+  if (state == "57014" || state == "55P03" || asks_for_redo(state)) return store_errc::busy;
+  return store_errc::failed;
+}
+
+inline std::string postgres_cause(std::string_view text) {
+  return "PostgreSQL: " + std::string(text.substr(0, text.find_last_not_of('\n') + 1));
+}
+
+}  // namespace seawall::detail

@@ -1,0 +1,104 @@
+// The way into a redelivery queue: repeated ids, supersession and the limit on size.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "seawall/detail/atomic.hpp"
+#include "seawall/durable/redelivery/table.hpp"
+
+namespace seawall::detail::redelivery {
+
+/// Counting is slow, so the queue is counted again only when this process has added an eighth of the limit,
+/// or all the room that there was. Thread-safe.
+class size_limit {
+ public:
+  explicit size_limit(std::int64_t limit) noexcept : limit_(limit) {}
+
+  /// Throws if the transaction has taken the queue past its limit.
+  void admit(sql_session& sql, std::string_view queue, std::int64_t growth, wall_time now) {
+    if (growth <= 0 || room_.fetch_sub(growth) >= growth) return;
+    const wall_time found_full{duration(found_full_.load())};
+    if (now < found_full || now >= after(found_full, std::chrono::seconds(1))) {
+      const std::int64_t size =
+          sql.query("SELECT count(*) FROM seawall_messages WHERE queue = $1 AND lane <= 4", {queue})[0]
+              .integer(0);
+      room_.store(smaller(limit_ - size, limit_ / 8));
+      if (size <= limit_) return;
+      // Refusals must not keep the workers from a large queue by counting it again and again.
+      if (size - growth >= 100'000) found_full_.store(now.time_since_epoch().count());
+    }
+    raise(store_error(store_errc::full, "the queue '" + std::string(queue) +
+                                            "' has no room: its max_size is " + std::to_string(limit_)));
+  }
+
+ private:
+  const std::int64_t limit_;
+  atomic<std::int64_t> room_{0};
+  atomic<std::int64_t> found_full_{duration::min().count()};
+};
+
+/// Subjects share 1,024 locks, since a server has room for only so many. They are taken in one order.
+inline void lock_subjects(sql_session& sql, std::string_view queue, std::span<const message> batch) {
+  std::vector<std::uint64_t> locks;
+  for (const message& each : batch) {
+    if (!each.subject.empty()) locks.push_back(stable_hash(each.subject) % 1024);
+  }
+  std::sort(locks.begin(), locks.end());
+  locks.erase(std::unique(locks.begin(), locks.end()), locks.end());
+  for (const std::uint64_t lock : locks) {
+    sql.lock("seawall_messages/" + std::to_string(lock) + "/" + std::string(queue));
+  }
+}
+
+/// Returns how many older messages have left the queue. One that a handler has now cannot be called back, so
+/// the newer waits for it, and cannot be overtaken.
+inline std::int64_t supersede(sql_session& sql, std::string_view queue, const message& newer, wall_time now) {
+  std::int64_t gone = 0;
+  for (const sql_row& older :
+       sql.query("SELECT seq, lane, claim, due FROM seawall_messages WHERE subject = $2 AND queue = $1"
+                 " AND (outdated = 0 OR claim <> 0) AND id <> $3 ORDER BY seq {for update}",
+                 {queue, newer.subject, newer.id})) {
+    const bool in_flight = older.integer(2) != 0 && older.time(3) > now;
+    if (in_flight || older.integer(1) == lane::dead) {
+      sql.execute("UPDATE seawall_messages SET outdated = 1 WHERE seq = $1", {older.integer(0)});
+    } else {
+      finish(sql, older.integer(0), lane::superseded, now);
+      ++gone;
+    }
+    if (in_flight) {
+      sql.execute("UPDATE seawall_messages SET lane = 3, due = $3 WHERE queue = $1 AND id = $2",
+                  {queue, newer.id, older.time(3)});
+    }
+  }
+  return gone;
+}
+
+/// Returns how many ids were new.
+inline std::size_t add(sql_session& sql, std::string_view queue, std::span<const message> batch,
+                       size_limit& limit) {
+  lock_subjects(sql, queue, batch);
+  const wall_time now = sql.now();
+  std::int64_t added = 0;
+  std::int64_t gone = 0;
+  for (const message& each : batch) {
+    const auto subject = each.subject.empty() ? std::nullopt : std::optional<std::string_view>(each.subject);
+    const std::int64_t is_new = sql.execute(
+        "INSERT INTO seawall_messages (queue, id, lane, priority, enqueued_at, subject, payload)"
+        " VALUES ($1, $2, 2 - $3, $3, $4, $5, $6) ON CONFLICT (queue, id) DO NOTHING",
+        {queue, each.id, static_cast<int>(each.priority), now, subject, each.payload});
+    added += is_new;
+    if (is_new != 0 && subject) gone += supersede(sql, queue, each, now);
+  }
+  limit.admit(sql, queue, added - gone, now);
+  return static_cast<std::size_t>(added);
+}
+
+}  // namespace seawall::detail::redelivery

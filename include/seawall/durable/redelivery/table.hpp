@@ -1,0 +1,85 @@
+// The table of a redelivery queue. A message is one row, from `enqueue` until its id is forgotten.
+//
+// A search runs along the index on (queue, lane, due, seq), so its cost does not grow with the backlog.
+// Order comes from `seq`, and a new message is ready whatever the time, so a clock that steps back only
+// lengthens waits. A statement that says `lane + 0` has a better index, and keeps the planner off this one.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "seawall/durable/message.hpp"
+#include "seawall/durable/redelivery/options.hpp"
+#include "seawall/durable/store.hpp"
+
+namespace seawall::detail::redelivery {
+
+/// Stored, and spelled as numbers in the statements.
+namespace lane {
+// 0 to 2: ready, with priority high to low. `due` is 0.
+inline constexpr int timed = 3;       ///< until `due`: in a backoff, or claimed, or behind a claimed rival
+inline constexpr int dead = 4;        ///< `due` is 0
+inline constexpr int delivered = 5;   ///< at `due`. Only the id is kept.
+inline constexpr int superseded = 6;  ///< likewise
+}  // namespace lane
+
+/// How many rows one transaction of housekeeping changes, so that it keeps no one waiting for long.
+inline constexpr std::int64_t chunk = 1000;
+
+// `claim` is a worker's random token. It outlasts a lease that runs out, and so shows a crash.
+// `outdated` says that a newer message has the same subject.
+inline void require_table(const store& where) {
+  require_schema(where, "redelivery", 1,
+                 {"CREATE TABLE seawall_messages (seq {serial}, queue {bytes} NOT NULL, id {bytes} NOT NULL,"
+                  " lane BIGINT NOT NULL, due BIGINT NOT NULL DEFAULT 0, priority BIGINT NOT NULL,"
+                  " enqueued_at BIGINT NOT NULL, attempts BIGINT NOT NULL DEFAULT 0,"
+                  " crashes BIGINT NOT NULL DEFAULT 0, backoff BIGINT NOT NULL DEFAULT 0,"
+                  " claim BIGINT NOT NULL DEFAULT 0, outdated BIGINT NOT NULL DEFAULT 0, subject {bytes},"
+                  " reason BIGINT, died_at BIGINT, error {bytes}, payload {bytes}, UNIQUE (queue, id))",
+                  "CREATE INDEX seawall_messages_order ON seawall_messages (queue, lane, due, seq)",
+                  "CREATE INDEX seawall_messages_subject ON seawall_messages (subject, queue)"
+                  " WHERE subject IS NOT NULL AND (outdated = 0 OR claim <> 0)"});
+}
+
+/// From a row that starts with id, payload, subject, priority, attempts and enqueued_at.
+inline message take_message(sql_row& row) {
+  return {row.take_bytes(0),
+          row.take_bytes(1),
+          row.take_bytes(2),
+          static_cast<priority>(row.integer(3)),
+          static_cast<int>(row.integer(4)),
+          row.time(5)};
+}
+
+/// Moves a row to the lane `delivered` or `superseded`.
+inline void finish(sql_session& sql, std::int64_t seq, int ending, wall_time now) {
+  sql.execute(
+      "UPDATE seawall_messages SET lane = $2, due = $3, claim = 0, subject = NULL, reason = NULL,"
+      " died_at = NULL, error = NULL, payload = NULL WHERE seq = $1",
+      {seq, ending, now});
+}
+
+inline void bury(sql_session& sql, std::int64_t seq, dead_reason why, std::string_view error, wall_time now) {
+  sql.execute(
+      "UPDATE seawall_messages SET lane = 4, due = 0, claim = 0, reason = $2, error = $3, died_at = $4"
+      " WHERE seq = $1",
+      {seq, static_cast<int>(why), error, now});
+}
+
+inline redelivery_snapshot count_lanes(sql_session& sql, std::string_view queue) {
+  redelivery_snapshot counts;
+  for (const sql_row& row :
+       sql.query("SELECT lane, count(*) FROM seawall_messages WHERE queue = $1 GROUP BY lane", {queue})) {
+    const auto count = static_cast<std::size_t>(row.integer(1));
+    switch (row.integer(0)) {
+      case lane::dead: counts.dead = count; break;
+      case lane::delivered: counts.delivered = count; break;
+      case lane::superseded: counts.superseded = count; break;
+      default: counts.waiting += count;
+    }
+  }
+  return counts;
+}
+
+}  // namespace seawall::detail::redelivery
