@@ -80,6 +80,13 @@ class child {
     if (!status_) kill(id_, number);
   }
 
+  /// Blocks until a signal has stopped it. False if it ends instead.
+  [[nodiscard]] bool await_stop() const {
+    siginfo_t seen{};
+    waitid(P_PID, static_cast<id_t>(id_), &seen, WSTOPPED | WEXITED | WNOWAIT);
+    return seen.si_code == CLD_STOPPED;
+  }
+
   /// The next thing that it says. Nothing once it has ended.
   [[nodiscard]] std::optional<std::string> line() const {
     std::string text;

@@ -1,0 +1,181 @@
+// What handlers return, pipelines on both sides of a queue, and dead letters.
+#include <stdexcept>
+#include <system_error>
+
+#include "queue_fixture.hpp"
+#include "seawall/seawall.hpp"
+
+namespace durable {
+namespace {
+
+using namespace std::chrono_literals;
+using seawall::dead_reason;
+using seawall::errc;
+using seawall::message;
+using seawall::redelivery_queue;
+using seawall::verdict;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+OVER_STORES(redelivery_handlers);
+
+template <class Handler>
+std::string judged(Handler handler) {
+  const auto result = seawall::detail::run_handler(handler, message{});
+  return std::string(to_string(result.judged.kind())) + (result.refused ? " refused" : "") +
+         (result.attempted ? "" : " free") + ": " + result.error;
+}
+
+TEST(a_handler, is_judged_by_what_it_returns_or_throws) {
+  using testing::StartsWith;
+  const auto throwing = [](auto error) { return [error](const message&) { throw decltype(error)(error); }; };
+  EXPECT_EQ(judged([](const message&) {}), "success: ");
+  EXPECT_EQ(judged([](const message&) { return true; }), "success: ");
+  EXPECT_THAT(judged([](const message&) { return false; }), StartsWith("transient: "));
+  EXPECT_THAT(judged([](const message&) { return verdict::ignored(); }), StartsWith("ignored: "));
+  EXPECT_EQ(judged([](const message&) { return std::error_code(); }), "success: ");
+  EXPECT_EQ(judged([](const message&) { return make_error_code(std::errc::broken_pipe); }),
+            "transient: Broken pipe");
+  EXPECT_EQ(judged(throwing(7)), "transient: an exception of unknown type");
+  EXPECT_EQ(judged(throwing(seawall::rejected_error({errc::rate_limited}))),
+            "transient refused free: rate_limited");
+  EXPECT_EQ(judged(throwing(seawall::rejected_error({errc::circuit_open}, true))),
+            "transient refused: circuit_open");
+  EXPECT_EQ(judged(throwing(seawall::rejected_error({errc::timed_out}))), "transient: timed_out");
+  EXPECT_EQ(judged(throwing(seawall::rejected_error({errc::key_too_long}))), "permanent: key_too_long");
+  EXPECT_EQ(judged(throwing(std::runtime_error(std::string(1023, 'x') + "\xc3\xa9"))),
+            "transient: " + std::string(1023, 'x'));
+}
+
+// A dependency behind a retry and a breaker that opens at the first failure, for 10 s.
+struct guarded_sender {
+  explicit guarded_sender(const std::shared_ptr<seawall::manual_clock>& clock)
+      : policies(seawall::pipeline_builder("mail")
+                     .clock(clock)
+                     .retry({.backoff = seawall::constant(0s)})
+                     .circuit_breaker({.trip = seawall::consecutive_failures{1}, .open_for = 10s})
+                     .build()) {}
+
+  seawall::outcome<void> operator()(const message& due) {
+    return policies.try_call([&](seawall::context& attempt) {
+      if (due.id == "wrong") attempt.report(verdict::ignored());
+      if (down || due.id == "wrong") throw std::runtime_error("550 no");
+      sent.push_back(due.id + std::to_string(due.attempt));
+    });
+  }
+
+  seawall::pipeline<seawall::retry, seawall::circuit_breaker> policies;
+  bool down = true;
+  std::vector<std::string> sent;
+};
+
+TEST_P(redelivery_handlers, an_open_breaker_pauses_delivery_and_spends_no_attempt) {
+  for (const bool throws : {false, true}) {
+    const redelivery_queue queue(
+        open(), {.backoff = seawall::constant(0s), .max_attempts = 2, .name = throws ? "call" : "try_call"});
+    guarded_sender sender(clock);
+    int asked = 0;
+    const auto handler = [&](const message& due) {
+      ++asked;
+      auto result = sender(due);
+      if (throws) result.value();
+      return result;
+    };
+    for (const char* id : {"a", "b", "c"}) queue.enqueue({.id = id});
+
+    EXPECT_EQ(queue.deliver_due(handler), 1U);  // it reached the dependency before the breaker opened
+    EXPECT_EQ(asked, 1);
+    for (int second = 0; second < 10; ++second) {
+      EXPECT_EQ(queue.deliver_due(handler), 0U);
+      clock->advance(1s);
+    }
+    sender.down = false;
+    EXPECT_EQ(queue.deliver_due(handler), 3U);
+    EXPECT_THAT(sender.sent, ElementsAre("a2", "b1", "c1"));
+  }
+}
+
+TEST_P(redelivery_handlers, an_outcomes_verdict_and_exception_make_the_dead_letter) {
+  const redelivery_queue queue(open());
+  queue.enqueue({.id = "wrong", .payload = "text"});
+  clock->advance(1s);
+  queue.deliver_due(guarded_sender(clock));
+  const auto letter = only_dead_letter(queue);
+  EXPECT_EQ(letter.reason, dead_reason::permanent);
+  EXPECT_EQ(letter.error, "550 no");
+  EXPECT_EQ(letter.message.payload, "text");
+  EXPECT_EQ(letter.died_at, letter.message.enqueued_at + 1s);
+}
+
+TEST_P(redelivery_handlers, a_fallback_hands_a_failed_call_over) {
+  const redelivery_queue queue(open());
+  guarded_sender sender(clock);
+  const message alert{.id = "a"};
+  const auto or_later = seawall::pipeline_builder("alert").fallback([&] { queue.enqueue(alert); }).build();
+  EXPECT_TRUE(or_later.try_call([&] { sender(alert).value(); }).from_fallback());
+  clock->advance(10s);
+  sender.down = false;
+  queue.deliver_due(sender);
+  EXPECT_THAT(sender.sent, ElementsAre("a1"));
+}
+
+TEST_P(redelivery_handlers, many_long_errors_make_one_small_dead_letter) {
+  const redelivery_queue queue(open(), {.backoff = seawall::constant(0s), .max_attempts = 300});
+  queue.enqueue({.id = "a"});
+  int seen = 0;
+  const auto handler = [&](const message& due) {
+    EXPECT_EQ(due.attempt, ++seen);
+    throw std::runtime_error(std::to_string(seen) + std::string(10'000, '!'));
+  };
+  while (queue.deliver_due(handler) != 0) {
+  }
+  const auto letter = only_dead_letter(queue);
+  EXPECT_EQ(seen, 300);
+  EXPECT_EQ(letter.message.attempt, 300);
+  EXPECT_EQ(letter.error, "300" + std::string(1021, '!'));
+}
+
+TEST_P(redelivery_handlers, a_result_that_cannot_be_written_is_held_and_the_handler_not_run_again) {
+  const redelivery_queue queue(open());
+  queue.enqueue({.id = "a"});
+  user_connection user(address());
+  int runs = 0;
+  const auto handler = [&](const message& /*due*/) {
+    ++runs;
+    user.run("ALTER TABLE seawall_messages RENAME TO away");
+    return verdict::permanent();
+  };
+  EXPECT_THAT(store_error_of([&] { queue.deliver_due(handler); }).what(), HasSubstr("seawall_messages"));
+  EXPECT_THROW(queue.deliver_due(handler), seawall::store_error);
+  clock->advance(1h);
+  user.run("ALTER TABLE away RENAME TO seawall_messages");
+  EXPECT_EQ(queue.deliver_due(handler), 0U);
+  EXPECT_EQ(runs, 1);
+  EXPECT_EQ(only_dead_letter(queue).reason, dead_reason::permanent);
+}
+
+TEST_P(redelivery_handlers, dead_letters_are_listed_replayed_and_purged) {
+  const redelivery_queue queue(open(), {.max_age = 1h});
+  queue.enqueue_all(numbered_messages(1003));
+  clock->advance(1h);
+  EXPECT_THAT(deliver(queue), IsEmpty());
+  EXPECT_EQ(queue.dead_letters().size(), 100U);
+  EXPECT_EQ(queue.dead_letters(5, 1002).at(0).message.id, "1002");
+  EXPECT_FALSE(queue.enqueue({.id = "0"}));
+
+  EXPECT_TRUE(queue.replay("0"));
+  EXPECT_FALSE(queue.replay("0"));
+  EXPECT_FALSE(queue.purge("0"));
+  EXPECT_THAT(deliver(queue, verdict::permanent()), ElementsAre("01"));
+  EXPECT_EQ(queue.purge("1") + queue.purge("1") + queue.purge("unknown"), 1);
+  EXPECT_TRUE(queue.enqueue({.id = "1"}));
+  EXPECT_EQ(queue.replay_all(), 1002U);
+  EXPECT_EQ(queue.deliver_due([](const message&) { return verdict::permanent(); }, 2), 2U);
+  EXPECT_EQ(queue.dead_letters().at(0).message.attempt, 1);
+  EXPECT_EQ(queue.purge_all(), 2U);
+  EXPECT_EQ(queue.snapshot(), counts{.waiting = 1001});
+}
+
+}  // namespace
+}  // namespace durable

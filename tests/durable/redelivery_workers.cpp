@@ -1,0 +1,134 @@
+// Leases, supersession, and workers that share a queue.
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "queue_fixture.hpp"
+
+namespace durable {
+namespace {
+
+using namespace std::chrono_literals;
+using seawall::message;
+using seawall::redelivery_queue;
+using seawall::verdict;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+OVER_STORES(redelivery_workers);
+
+TEST_P(redelivery_workers, a_message_is_taken_over_when_its_lease_ends_and_a_late_failure_changes_nothing) {
+  const redelivery_queue queue(open(), {.backoff = seawall::constant(1s), .lease = 10s});
+  queue.enqueue({.id = "a"});
+  while_in_flight(queue, verdict::permanent(), [&] {
+    clock->advance(10s - 1ns);
+    EXPECT_THAT(deliver(queue), IsEmpty());
+    clock->advance(1ns);
+    EXPECT_THAT(fail_due(queue), ElementsAre("a2"));
+  });
+  clock->advance(1s);
+  EXPECT_THAT(deliver(queue), ElementsAre("a3"));
+}
+
+TEST_P(redelivery_workers, a_late_success_counts) {
+  const redelivery_queue queue(open(), {.max_attempts = 1, .lease = 10s});
+  queue.enqueue({.id = "a"});
+  while_in_flight(queue, verdict::success(), [&] {
+    clock->advance(10s);
+    EXPECT_THAT(deliver(queue), IsEmpty());
+    EXPECT_EQ(only_dead_letter(queue).reason, seawall::dead_reason::crashed);
+  });
+  EXPECT_EQ(queue.snapshot(), counts{.delivered = 1});
+}
+
+TEST_P(redelivery_workers, a_newer_message_supersedes_one_that_comes_due_after_it_was_delivered) {
+  const redelivery_queue queue(open(), {.backoff = seawall::constant(1min)});
+  queue.enqueue({.id = "old", .subject = "ACME"});
+  fail_due(queue);
+  const message batch[] = {{.id = "middle", .subject = "ACME", .priority = seawall::priority::high},
+                           {.id = "other", .subject = "ZINC"},
+                           {.id = "new", .subject = "ACME"},
+                           {.id = "old", .subject = "ACME"}};
+  EXPECT_EQ(queue.enqueue_all(batch), 3U);
+  EXPECT_THAT(deliver(queue), ElementsAre("other1", "new1"));
+  clock->advance(1h);
+  EXPECT_THAT(deliver(queue), IsEmpty());
+  EXPECT_EQ(queue.snapshot(), (counts{.delivered = 2, .superseded = 2}));
+}
+
+TEST_P(redelivery_workers, a_newer_message_waits_for_an_older_one_in_flight) {
+  for (const verdict ending : {verdict::success(), verdict::transient(), verdict::permanent()}) {
+    const redelivery_queue queue(open(), {.name = std::string(to_string(ending.kind()))});
+    queue.enqueue({.id = "old", .subject = "s"});
+    while_in_flight(queue, ending, [&] {
+      for (const char* id : {"middle", "new"}) {
+        queue.enqueue({.id = id, .subject = "s"});
+        EXPECT_THAT(deliver(queue), IsEmpty());
+      }
+    });
+    EXPECT_THAT(deliver(queue), ElementsAre("new1"));
+    const std::size_t delivered = ending.is_success() ? 2 : 1;
+    EXPECT_EQ(queue.snapshot(), (counts{.delivered = delivered, .superseded = 3 - delivered}));
+  }
+}
+
+TEST_P(redelivery_workers, a_newer_message_waits_no_longer_than_the_older_ones_lease) {
+  const redelivery_queue queue(open(), {.lease = 10s});
+  queue.enqueue({.id = "old", .subject = "s"});
+  while_in_flight(queue, verdict::transient(), [&] {
+    queue.enqueue({.id = "new", .subject = "s"});
+    clock->advance(10s);
+    EXPECT_THAT(deliver(queue), ElementsAre("new1"));
+  });
+  EXPECT_EQ(queue.snapshot(), (counts{.delivered = 1, .superseded = 1}));
+}
+
+TEST_P(redelivery_workers, a_dead_letter_is_not_replayed_over_a_newer_message) {
+  const redelivery_queue queue(open());
+  queue.enqueue({.id = "old", .subject = "s"});
+  deliver(queue, verdict::permanent());
+  queue.enqueue({.id = "new", .subject = "s"});
+  EXPECT_THAT(deliver(queue), ElementsAre("new1"));
+  EXPECT_FALSE(queue.replay("old"));
+  EXPECT_EQ(queue.replay_all(), 0U);
+  EXPECT_EQ(only_dead_letter(queue).message.subject, "s");
+}
+
+// Half of the threads share a store, and the others have their own.
+TEST_P(redelivery_workers, threads_deliver_each_message_once_and_each_subject_in_order) {
+  constexpr int each = 60;
+  const redelivery_queue shared(open());
+  std::mutex mutex;
+  std::map<std::string, int> deliveries;
+  std::map<std::string, int> latest;
+  const auto handler = [&](const message& due) {
+    std::this_thread::yield();
+    const std::lock_guard lock(mutex);
+    EXPECT_EQ(++deliveries[due.id], 1) << due.id;
+    if (due.subject.empty()) return;
+    EXPECT_LT(latest[due.subject], std::stoi(due.payload));
+    latest[due.subject] = std::stoi(due.payload);
+  };
+  const auto work = [&](const std::string& name, const redelivery_queue& queue) {
+    for (int n = 1; n <= each; ++n) {
+      const std::string id = name + std::to_string(n);
+      const message batch[] = {{.id = id}, {.id = id + "own", .payload = std::to_string(n), .subject = name}};
+      queue.enqueue_all(batch);
+      queue.enqueue({.id = "common" + std::to_string(n), .payload = std::to_string(n), .subject = "common"});
+      queue.deliver_due(handler, 2);
+    }
+  };
+  {
+    const std::jthread a(work, "a", shared);
+    const std::jthread b(work, "b", shared);
+    const std::jthread c(work, "c", redelivery_queue(open()));
+    const std::jthread d(work, "d", redelivery_queue(open()));
+  }
+  shared.deliver_due(handler);
+  EXPECT_EQ(shared.snapshot(),
+            (counts{.delivered = deliveries.size(), .superseded = 9 * each - deliveries.size()}));
+  for (const char* subject : {"a", "b", "c", "d", "common"}) EXPECT_EQ(latest[subject], each);
+}
+
+}  // namespace
+}  // namespace durable
