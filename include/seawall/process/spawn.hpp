@@ -1,0 +1,136 @@
+// Starts a worker with nothing of the host's but its environment, its working folder and where it prints.
+// `posix_spawn` runs none of the host's code in the child, so this is safe whatever other threads are doing.
+#pragma once
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <csignal>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "seawall/detail/list.hpp"
+#include "seawall/process/descriptor.hpp"
+
+#ifndef _GNU_SOURCE
+extern "C" char** environ;
+#endif
+
+namespace seawall::detail {
+
+class spawner : pinned {
+ public:
+  spawner(int channel, int lifeline) noexcept
+      : actions_error_(::posix_spawn_file_actions_init(&actions_)),
+        attributes_error_(::posix_spawnattr_init(&attributes_)),
+        lifeline_(lifeline) {
+    note(actions_error_);
+    note(attributes_error_);
+    if (error_ != 0) return;
+    plan_signals();
+    plan_standard_descriptors();
+    note(::posix_spawn_file_actions_adddup2(&actions_, channel, worker_channel));
+    note(::posix_spawn_file_actions_adddup2(&actions_, lifeline, worker_lifeline));
+    plan_to_close_the_rest();
+  }
+
+  spawner(const spawner&) = delete;
+  spawner& operator=(const spawner&) = delete;
+
+  ~spawner() {
+    if (actions_error_ == 0) ::posix_spawn_file_actions_destroy(&actions_);
+    if (attributes_error_ == 0) ::posix_spawnattr_destroy(&attributes_);
+  }
+
+  /// Returns an `errno` value, or zero. The process leads a group of its own.
+  [[nodiscard]] int spawn(const std::vector<std::string>& command, pid_t& id) {
+    std::vector<char*> arguments;
+    arguments.reserve(command.size() + 1);
+    for (const std::string& argument : command) arguments.push_back(const_cast<char*>(argument.c_str()));
+    arguments.push_back(nullptr);
+    if (error_ == 0)
+      note(::posix_spawnp(&id, arguments[0], &actions_, &attributes_, arguments.data(), environ));
+    if (error_ == 0) arm_lifeline(id);
+    return error_;
+  }
+
+ private:
+  void note(int error) noexcept {
+    if (error_ == 0) error_ = error;
+  }
+
+  // Blocked and ignored signals would outlast the exec.
+  void plan_signals() noexcept {
+    sigset_t signals;
+    sigemptyset(&signals);
+    note(::posix_spawnattr_setsigmask(&attributes_, &signals));
+    sigfillset(&signals);
+    sigdelset(&signals, SIGKILL);
+    sigdelset(&signals, SIGSTOP);
+    note(::posix_spawnattr_setsigdefault(&attributes_, &signals));
+    note(::posix_spawnattr_setpgroup(&attributes_, 0));
+    note(::posix_spawnattr_setflags(&attributes_,
+                                    POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP));
+  }
+
+  // One that is left closed would be given to the first file that the worker opens.
+  void plan_standard_descriptors() noexcept {
+    for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+      const int flags = ::fcntl(standard, F_GETFD);
+      if (standard != STDIN_FILENO && flags >= 0 && (flags & FD_CLOEXEC) == 0) continue;
+      note(::posix_spawn_file_actions_addopen(&actions_, standard, "/dev/null", O_RDWR, 0));
+    }
+  }
+
+#if defined(__GLIBC__) && __GLIBC__ * 100 + __GLIBC_MINOR__ >= 234 && !defined(SEAWALL_PORTABLE)
+  void plan_to_close_the_rest() noexcept {
+    note(::posix_spawn_file_actions_addclosefrom_np(&actions_, worker_lifeline + 1));
+  }
+#else
+  // Misses only one that another thread opens at this moment, and without O_CLOEXEC.
+  void plan_to_close_the_rest() noexcept {
+    DIR* const open_now = ::opendir("/dev/fd");
+    if (open_now == nullptr) {
+      const long limit = ::sysconf(_SC_OPEN_MAX);
+      for (int number = 0; number < limit; ++number) plan_to_close(number);
+      return;
+    }
+    while (const dirent* entry = ::readdir(open_now)) {  // NOLINT(concurrency-mt-unsafe): our own stream
+      const std::string_view name = entry->d_name;
+      int number = 0;
+      std::from_chars(name.data(), name.data() + name.size(), number);
+      plan_to_close(number);
+    }
+    ::closedir(open_now);
+  }
+
+  void plan_to_close(int number) noexcept {
+    if (number <= worker_lifeline) return;
+    const int flags = ::fcntl(number, F_GETFD);
+    if (flags >= 0 && (flags & FD_CLOEXEC) == 0) note(::posix_spawn_file_actions_addclose(&actions_, number));
+  }
+#endif
+
+  // The kernel then kills the whole group as the host's end closes, even before the worker has reached
+  // `serve`. PR_SET_PDEATHSIG would follow the thread that spawned it. The portable twin is `host_watch`.
+  void arm_lifeline([[maybe_unused]] pid_t group) const noexcept {
+#if defined(__linux__) && !defined(SEAWALL_PORTABLE)
+    ::fcntl(lifeline_, F_SETOWN, -group);
+    ::fcntl(lifeline_, F_SETSIG, SIGKILL);
+    ::fcntl(lifeline_, F_SETFL, O_ASYNC);
+#endif
+  }
+
+  posix_spawn_file_actions_t actions_;
+  posix_spawnattr_t attributes_;
+  const int actions_error_;
+  const int attributes_error_;
+  [[maybe_unused]] const int lifeline_;
+  int error_ = 0;
+};
+
+}  // namespace seawall::detail
