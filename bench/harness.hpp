@@ -80,6 +80,11 @@ void add_metrics();
 void add_async();
 void add_asio();
 
+/// The pool's workers are `program`, which is this one, started with `worker_flag`.
+void add_process_pool(const std::string& program);
+inline constexpr const char* worker_flag = "--worker";
+int be_a_worker();
+
 /// Prints what the library's objects take from the heap.
 void print_memory();
 

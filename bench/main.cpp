@@ -108,6 +108,8 @@ void bench::enrol(const workload& spec, const std::function<void(benchmark::Stat
 }
 
 int main(int argc, char** argv) {
+  if (argc == 2 && std::string(argv[1]) == bench::worker_flag) return bench::be_a_worker();
+
   // glibc's mutex skips its atomic instructions until a process has had a second thread. A service has.
   std::thread([] {}).join();
 
@@ -117,6 +119,7 @@ int main(int argc, char** argv) {
   bench::add_metrics();
   bench::add_async();
   bench::add_asio();
+  bench::add_process_pool(argv[0]);
 
   benchmark::Initialize(&argc, argv);
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
