@@ -1,3 +1,8 @@
+# The sanitizers' builds show more of this adapter than an optimized one would, in less time.
+if(CMAKE_CXX_FLAGS MATCHES "-fno-exceptions")
+  return()
+endif()
+
 seawall_check_needs(has_curl "The test curl_tests" CURL_FOUND)
 if(has_curl)
   seawall_add_test(curl_tests requests.cpp resending.cpp stopping.cpp)

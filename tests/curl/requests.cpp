@@ -151,7 +151,6 @@ TEST_F(curl, applies_a_requests_own_options_to_that_request_only) {
   EXPECT_THAT(server.requests().at(1).head, Not(HasSubstr("trader")));
 }
 
-#ifdef __cpp_exceptions
 TEST_F(curl, passes_on_what_configure_throws) {
   server.start({reply_with(200)});
   const curl_request broken{.url = server.url(),
@@ -159,7 +158,6 @@ TEST_F(curl, passes_on_what_configure_throws) {
   expect_raises<std::runtime_error>([&] { web.call(api, broken); }, "no token");
   EXPECT_TRUE(web.call(api, get()).ok());
 }
-#endif
 
 TEST_F(curl, reuses_connections_for_what_may_be_repeated) {
   server.start({reply_with(200)});

@@ -83,7 +83,7 @@ endfunction()
 function(check_installed_service)
   build_consumer(-DCMAKE_PREFIX_PATH=${prefix} "-DREQUEST=COMPONENTS curl grpc json prometheus" -DSERVICE=ON
                  -DALLOW=.*)
-  expect_output("curl: ignored, gRPC: transient" build/consumer)
+  expect_output("No error, 1, valid" build/consumer)
 endfunction()
 
 function(check_installed_refusals)

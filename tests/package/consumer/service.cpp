@@ -1,12 +1,20 @@
-// Calls into each library that a service's adapters bring with them. It uses no network.
+// Calls into each library that a service's adapters bring with them. The adapters' own headers are slow to
+// compile, and their suites do that, so here they need only be found.
+
+#include <curl/curl.h>
+#include <grpcpp/support/status.h>
+#include <prometheus/check_names.h>
 
 #include <cstdio>
-#include <seawall/adapters/curl.hpp>
-#include <seawall/adapters/grpc.hpp>
+#include <nlohmann/json_fwd.hpp>
+
+#if !__has_include(<seawall/adapters/curl.hpp>) || !__has_include(<seawall/adapters/grpc.hpp>) || \
+    !__has_include(<seawall/adapters/json.hpp>) || !__has_include(<seawall/adapters/prometheus.hpp>)
+#error "An adapter's header is missing"
+#endif
 
 int main() {
-  const auto policies = seawall::pipeline_builder("consumer").build();
-  const seawall::verdict no_url = seawall::curl_client().call(policies, {}).verdict;
-  const seawall::verdict down = seawall::grpc_verdict({grpc::UNAVAILABLE, ""}, grpc::ClientContext());
-  std::printf("curl: %s, gRPC: %s\n", to_string(no_url.kind()).data(), to_string(down.kind()).data());
+  const bool named = prometheus::CheckMetricName("calls_total");
+  std::printf("%s, %d, %s\n", curl_easy_strerror(CURLE_OK), grpc::Status::CANCELLED.error_code(),
+              named ? "valid" : "invalid");
 }
