@@ -102,6 +102,20 @@ TEST_P(exactly_once, a_claim_made_beforehand_is_saved_in_a_transaction_only_by_i
   EXPECT_THAT(user.charges(), ElementsAre("3"));
 }
 
+TEST_P(exactly_once, a_transaction_whose_snapshot_is_older_than_the_record_fails_and_does_not_run_again) {
+  const idempotency_table table(open());
+  shop user(address());
+  user.create();
+  user.run(GetParam() == "sqlite" ? "BEGIN" : "BEGIN ISOLATION LEVEL REPEATABLE READ");
+  EXPECT_THAT(user.charges(), IsEmpty());
+  EXPECT_TRUE(table.save(table.begin(order).claim, {1}));
+  EXPECT_THROW(static_cast<void>(table.run(user.transaction(), order, [&] { return user.charge(2); })),
+               seawall::store_error);
+  user.run("COMMIT");
+  EXPECT_THAT(user.charges(), IsEmpty());
+  EXPECT_EQ(user.charge_once(table, 3).result.status, 1);
+}
+
 TEST_P(exactly_once, a_message_whose_id_is_the_calls_key_has_one_effect_however_often_it_is_delivered) {
   const idempotency_table server(open());
   const seawall::redelivery_queue queue(open(), {.backoff = seawall::constant(1s), .max_attempts = 2});
