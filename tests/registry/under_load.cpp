@@ -2,12 +2,15 @@
 
 #include <atomic>
 #include <cstddef>
+#include <limits>
+#include <system_error>
 
 #include "registry/fixture.hpp"
 #include "support/threads.hpp"
 
 #ifdef __GLIBC__
 #include <malloc.h>
+#include <pthread.h>
 #endif
 
 namespace seawall::test {
@@ -85,7 +88,7 @@ TEST(under_load, no_call_and_no_permit_is_lost) {
   EXPECT_EQ(pipelines.find<thread_pool>("pooled")->snapshot().in_use, 0);
 }
 
-// A sanitizer has an allocator of its own, which this does not see.
+// A sanitizer has an allocator and threads of its own, which these do not reach.
 #if defined(__GLIBC__) && !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__) && \
     !defined(__clang__)
 TEST(under_load, reloads_leave_no_memory_behind) {
@@ -102,6 +105,34 @@ TEST(under_load, reloads_leave_no_memory_behind) {
   const std::size_t warm = heap_after(300);
   EXPECT_LT(heap_after(2100), warm + std::size_t{2100} * 16);  // half the smallest allocation for each
 }
+
+#ifdef __cpp_exceptions
+TEST(under_load, a_reload_that_cannot_start_a_thread_is_undone) {
+  const registry pipelines(only({bulkhead_options{3}, thread_pool_options{1}}));
+  const configured_pipeline<> pooled = pipelines.get("test", {.thread_pool = true});
+  const std::string before = to_string(pipelines.list().at(0));
+
+  pthread_attr_t usual;
+  pthread_attr_t impossible;
+  ASSERT_EQ(pthread_getattr_default_np(&usual), 0);
+  pthread_attr_init(&impossible);
+  pthread_attr_setstacksize(&impossible, std::numeric_limits<std::size_t>::max() / 4 * 3);
+  ASSERT_EQ(pthread_setattr_default_np(&impossible), 0);
+  const configuration larger = only({attempts(2), bulkhead_options{9}, thread_pool_options{3}});
+  EXPECT_THROW(pipelines.reload(larger), std::system_error);
+  pthread_setattr_default_np(&usual);
+
+  EXPECT_EQ(to_string(pipelines.list().at(0)), before);
+  EXPECT_EQ(pooled.try_call(failing).attempts(), 1);
+  pipelines.reload(larger);
+  progress started;
+  const work meets_the_others = [&](context& ctx) {
+    return started.step(), started.await(3), succeeding(ctx);
+  };
+  for (int call = 0; call < 3; ++call) EXPECT_FALSE(pooled.submit(meets_the_others));
+  pipelines.find<thread_pool>("test")->shutdown();
+}
+#endif
 #endif
 
 }  // namespace

@@ -1,13 +1,13 @@
 // The threads of a pool, and how each comes to be joined. None is ever detached.
 #pragma once
 
-#include <cstddef>
 #include <exception>
+#include <list>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <thread>
 #include <utility>
-#include <vector>
 
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/exceptions.hpp"
@@ -27,14 +27,15 @@ class worker : pinned {
 
   ~worker() { thread_.join(); }
 
-  [[nodiscard]] bool has_left() const noexcept { return left_.load(); }
+  [[nodiscard]] static bool has_left(const worker& one) noexcept { return one.left_.load(); }
 
  private:
   atomic<bool> left_{false};
   std::thread thread_;
 };
 
-using crew = std::vector<std::unique_ptr<worker>>;
+/// A list, so that a destructor can hand its workers on without allocating.
+using crew = std::list<worker>;
 
 /// A worker cannot join itself. When one drops the last handle to its own pool, or an async call does, the
 /// pool's threads come here, to be joined when that next happens, or at exit.
@@ -42,11 +43,12 @@ class orphaned_workers : pinned {
  public:
   static void adopt(crew threads) {
     // Never destroyed: the worker that comes here may do so while the program is exiting.
-    static orphaned_workers& all = *new orphaned_workers();
+    alignas(orphaned_workers) static unsigned char room[sizeof(orphaned_workers)];
+    static orphaned_workers& all = *::new (room) orphaned_workers();
     static const joiner at_exit{all};
     const std::lock_guard lock(all.mutex_);
-    std::erase_if(all.threads_, [](const std::unique_ptr<worker>& old) { return old->has_left(); });
-    for (std::unique_ptr<worker>& thread : threads) all.threads_.push_back(std::move(thread));
+    all.threads_.remove_if(worker::has_left);
+    all.threads_.splice(all.threads_.end(), threads);
   }
 
  private:
@@ -84,11 +86,10 @@ class workers : pinned {
   /// time are joined here.
   void resize(int threads, int max_queued) {
     const std::lock_guard lock(resizing_);
-    std::erase_if(threads_, [](const std::unique_ptr<worker>& old) { return old->has_left(); });
-    threads_.reserve(threads_.size() + static_cast<std::size_t>(threads));
+    threads_.remove_if(worker::has_left);
     int missing = queue_->want_workers(threads);
     const std::exception_ptr error = exception_from([&] {
-      for (; missing != 0; --missing) threads_.push_back(std::make_unique<worker>(queue_));
+      for (; missing != 0; --missing) threads_.emplace_back(queue_);
     });
     if (!error) return queue_->set_capacity(threads, max_queued);
     queue_->dismiss(missing);
