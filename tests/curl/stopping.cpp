@@ -63,10 +63,11 @@ TEST_F(curl, does_not_wait_for_a_lookup_past_the_deadline) {
 }
 
 TEST_F(curl, is_woken_by_cancellation_and_leaves_a_usable_client) {
-  server.start({silence, reply_with(200, "next")});
+  server.start({reply_with(200), silence, reply_with(200, "next")});
+  web.call(api, get());  // on a new connection, one of libcurl's own timers would wake it
   std::stop_source stop = new_stop_source();
   const std::jthread canceller = in_thread([&] {
-    server.received.await();
+    server.received.await(2);
     stop.request_stop();
   });
   const auto result = web.try_call(api, get(), {.stop = stop.get_token()});
