@@ -108,6 +108,7 @@ struct described<circuit_breaker_options> : plainly_described {
     const circuit_breaker_snapshot seen = policy.snapshot();
     line("state", to_string(seen.state));
     line("forced", seen.forced);
+    if (seen.unhealthy) line("unhealthy", true);
     line("calls", seen.calls);
     line("failures", seen.failures);
     line("retry_after", seen.retry_after);
