@@ -64,6 +64,8 @@ inline std::string kind_name(const testing::TestParamInfo<std::string>& kind) {
 
 }  // namespace durable
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name
 #define OVER_STORES(suite)            \
   using suite = durable::over_stores; \
   INSTANTIATE_TEST_SUITE_P(on, suite, testing::ValuesIn(durable::store_kinds()), durable::kind_name)
+// NOLINTEND(bugprone-macro-parentheses)

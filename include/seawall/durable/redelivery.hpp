@@ -99,7 +99,7 @@ class redelivery_queue {
 
  private:
   static void check(std::span<const message> batch) {
-    const std::size_t size = detail::smaller<std::size_t>(batch.size(), std::numeric_limits<int>::max());
+    const auto size = detail::smaller<std::size_t>(batch.size(), std::numeric_limits<int>::max());
     detail::check_between("enqueue_all.size", static_cast<int>(size), 0, max_batch);
     for (const message& each : batch) detail::check_message(each);
   }
