@@ -1,14 +1,8 @@
 #include "server.hpp"
 
-#include <arpa/inet.h>
 #include <httplib.h>
-#include <netinet/in.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
-#include <cerrno>
 #include <stdexcept>
-#include <system_error>
 #include <thread>
 
 namespace outage {
@@ -17,46 +11,14 @@ namespace {
 // More than the clients can leave hanging, so that every request that arrives is seen and counted.
 constexpr std::size_t server_threads = 48;
 
-void allow_sharing(int socket) {
-  const int yes = 1;
-  ::setsockopt(socket, SOL_SOCKET, SO_REUSEPORT, &yes, sizeof yes);
-}
-
 }  // namespace
-
-/// Bound, but not listening: while the server is down, connections are refused and the port stays ours.
-class server::reserved_port {
- public:
-  reserved_port() : socket_(::socket(AF_INET, SOCK_STREAM, 0)) {
-    sockaddr_in address{};
-    address.sin_family = AF_INET;
-    address.sin_addr.s_addr = ::inet_addr(loopback);
-    auto* generic = reinterpret_cast<sockaddr*>(&address);
-    socklen_t size = sizeof address;
-    if (socket_ < 0 || ::bind(socket_, generic, size) != 0 || ::getsockname(socket_, generic, &size) != 0) {
-      throw std::system_error(errno, std::generic_category(), "cannot reserve a loopback port");
-    }
-    allow_sharing(socket_);  // only now, or `bind` could have chosen a port that another server shares
-    number_ = ntohs(address.sin_port);
-  }
-
-  reserved_port(const reserved_port&) = delete;
-  reserved_port& operator=(const reserved_port&) = delete;
-  ~reserved_port() { ::close(socket_); }
-
-  [[nodiscard]] int number() const { return number_; }
-
- private:
-  int socket_;
-  int number_ = 0;
-};
 
 /// Serves from construction to destruction.
 class server::listener : httplib::Server {
  public:
   explicit listener(server& owner) {
     new_task_queue = [] { return new httplib::ThreadPool(server_threads); };
-    set_socket_options(allow_sharing);
+    set_socket_options(examples::allow_sharing);
     Get("/", [&owner](const httplib::Request& /*request*/, httplib::Response& response) {
       response.status = owner.status_for_request();
     });
@@ -74,7 +36,8 @@ class server::listener : httplib::Server {
   std::jthread thread_;
 };
 
-server::server() : port_(std::make_unique<reserved_port>()), listener_(std::make_unique<listener>(*this)) {}
+server::server()
+    : port_(std::make_unique<examples::reserved_port>()), listener_(std::make_unique<listener>(*this)) {}
 
 server::~server() {
   become(health::down);

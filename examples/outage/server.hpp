@@ -7,11 +7,12 @@
 #include <mutex>
 #include <random>
 
+#include "../common/reserved_port.hpp"
 #include "scenario.hpp"
 
 namespace outage {
 
-inline constexpr const char* loopback = "127.0.0.1";
+using examples::loopback;
 
 class server {
  public:
@@ -28,7 +29,6 @@ class server {
   [[nodiscard]] int requests_while(health state) const;
 
  private:
-  class reserved_port;
   class listener;
 
   int status_for_request();
@@ -38,7 +38,7 @@ class server {
   health state_ = health::healthy;
   std::map<health, int> requests_;
   std::minstd_rand luck_;  // the default seed: every server fails the same share, in the same order
-  std::unique_ptr<reserved_port> port_;
+  std::unique_ptr<examples::reserved_port> port_;
   std::unique_ptr<listener> listener_;  // null while down
 };
 
