@@ -1,5 +1,5 @@
 // Policies together.
-#include <seawall/seawall.hpp>
+#include <seawall/registry.hpp>
 #include <stop_token>
 
 #include "harness.hpp"
@@ -28,6 +28,14 @@ void bench::add_stacks() {
       [policies = make_five_policies()](int input) { return policies.call([&] { return work(input); }); });
   add({"that through any_pipeline", target{2, mutex_unit, with_timeout}},
       [policies = seawall::any_pipeline<int>(make_five_policies())](int input) {
+        return policies.call([&] { return work(input); });
+      });
+
+  seawall::configuration config;
+  config.pipelines["bench"] = {seawall::retry_options{}, seawall::circuit_breaker_options{},
+                               seawall::bulkhead_options{}, seawall::timeout_options{2s}};
+  add({"that through a registry"},
+      [policies = seawall::registry(config).get(seawall::pipeline_builder("bench").fallback(-1))](int input) {
         return policies.call([&] { return work(input); });
       });
 

@@ -1,9 +1,9 @@
 // Named pipelines that are described by data, and can be retuned while calls are in flight. It needs only the
 // standard library; <seawall/adapters/json.hpp> reads the description from a file.
 //
-//     seawall::registry pipelines({.pipelines = {{"quotes", {seawall::retry_options{},
-//     seawall::timeout_options{1s}}}}}); const auto quotes = pipelines.get("quotes"); pipelines.reload(next);
-//     // `quotes` follows
+//     const seawall::registry pipelines(config);
+//     const auto quotes = pipelines.get("quotes");
+//     pipelines.reload(next_config);  // `quotes` follows
 //
 // Copies share one set of pipelines. Thread-safe.
 #pragma once
