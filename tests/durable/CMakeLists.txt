@@ -24,3 +24,8 @@ endif()
 
 # The files share the cost of the headers, so their local names must differ.
 set_target_properties(durable_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+# A sanitizer learns little from processes that are killed, and is slow to start them.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  set_tests_properties(durable_tests PROPERTIES ENVIRONMENT "GTEST_FILTER=-*over_200_kills*")
+endif()

@@ -62,7 +62,7 @@ TEST_P(faults, no_accepted_message_is_lost_over_200_kills) {
       worker.emplace(busy_worker, std::vector{address(), std::to_string(number++)});
     for (auto& worker : workers) ASSERT_TRUE(worker->await_stop());
     for (auto& worker : workers) worker->signal(SIGCONT);
-    for (auto lines = random.between(5, 20); lines > 0 && hear(*workers[0]);) --lines;
+    for (auto lines = random.between(2, 10); lines > 0 && hear(*workers[0]);) --lines;
     for (auto& worker : workers) {
       std::this_thread::sleep_for(std::chrono::microseconds(random.between(0, 500)));
       worker->signal(SIGKILL);

@@ -86,6 +86,11 @@ function(check_installed_service)
   expect_output("No error, 1, valid" build/consumer)
 endfunction()
 
+function(check_installed_stores)
+  build_consumer(-DCMAKE_PREFIX_PATH=${prefix} "-DREQUEST=COMPONENTS sqlite postgres" "-DALLOW=SQLite3|PostgreSQL")
+  expect_output("SQLite: delivered, PostgreSQL: unavailable" build/consumer)
+endfunction()
+
 function(check_installed_refusals)
   expect_refusal("COMPONENTS fmt" "component 'fmt' needs fmt 9, which was not found")
   expect_refusal("COMPONENTS nonesuch" "no component 'nonesuch'")

@@ -1,0 +1,16 @@
+// Calls into both stores' libraries. It uses no file and no server.
+
+#include <cstdio>
+#include <seawall/adapters/postgres.hpp>
+#include <seawall/adapters/sqlite.hpp>
+
+int main() {
+  const seawall::redelivery_queue queue(seawall::sqlite_store(":memory:"));
+  queue.enqueue({.id = "a", .payload = "delivered"});
+  queue.deliver_due([](const seawall::message& due) { std::printf("SQLite: %s, ", due.payload.c_str()); });
+  try {
+    static_cast<void>(seawall::postgres_store("no_such_option=1"));
+  } catch (const seawall::store_error& error) {
+    std::printf("PostgreSQL: %s\n", to_string(error.code()).data());
+  }
+}
