@@ -17,6 +17,21 @@ TEST_F(curl, gives_the_whole_reply) {
   EXPECT_EQ(reply.header("x-other"), std::nullopt);
 }
 
+TEST_F(curl, judges_a_reply_made_by_hand_like_a_real_one) {
+  EXPECT_EQ(api.try_call([] { return curl_reply{.status = 503}; }).attempts(), 3);
+
+  curl_reply reply{.body = "substitute"};
+  EXPECT_TRUE(reply.ok());
+  reply.status = 404;
+  EXPECT_EQ(reply.verdict(), verdict::ignored());
+  reply.headers = {{"Retry-After", "7"}};
+  EXPECT_EQ(reply.verdict(), verdict::transient(7s));
+
+  EXPECT_EQ(curl_reply{.error = CURLE_COULDNT_CONNECT}.verdict(), verdict::not_sent());
+  EXPECT_EQ((curl_reply{.error = CURLE_RECV_ERROR, .sent = true}.verdict()), verdict::transient());
+  EXPECT_EQ((curl_reply{.status = 200, .error = CURLE_PARTIAL_FILE}.verdict()), verdict::transient());
+}
+
 TEST_F(curl, sends_each_method_with_its_headers_and_body) {
   server.start({{"HTTP/1.1 200 OK\r\nContent-Length: 99999999999\r\n\r\n"}, reply_with(200)});
   EXPECT_TRUE(web.call(api, {.method = "HEAD", .url = server.url()}).ok());
@@ -52,7 +67,7 @@ TEST_F(curl, keeps_the_status_but_no_part_of_a_body_that_was_cut) {
   EXPECT_EQ(reply.error, CURLE_PARTIAL_FILE);
   EXPECT_EQ(reply.status, 503);
   EXPECT_EQ(reply.body, "");
-  EXPECT_EQ(reply.verdict, verdict::transient(99s));
+  EXPECT_EQ(reply.verdict(), verdict::transient(99s));
 }
 
 TEST_F(curl, waits_as_retry_after_says) {
@@ -72,7 +87,7 @@ TEST_F(curl, leaves_a_404_alone_unless_a_classifier_says_otherwise) {
   EXPECT_EQ(web.try_call(api, get()).verdict(), verdict::ignored());
   EXPECT_EQ(server.received.count(), 1);
   const auto absent_is_fine = [](const curl_reply& r) {
-    return r.status == 404 ? verdict::success() : r.verdict;
+    return r.status == 404 ? verdict::success() : r.verdict();
   };
   const any_pipeline<curl_reply> lenient = builder().classify(absent_is_fine).build();
   EXPECT_TRUE(web.try_call(lenient, get()).ok());
@@ -90,7 +105,7 @@ TEST_F(curl, limits_a_body_whether_or_not_its_length_is_announced) {
     const curl_reply reply = small.call(api, get());
     EXPECT_EQ(reply.error, CURLE_FILESIZE_EXCEEDED);
     EXPECT_EQ(reply.error_text, "seawall: the reply's body is over curl.max_body_bytes, which is 5");
-    EXPECT_EQ(reply.verdict, verdict::permanent());
+    EXPECT_EQ(reply.verdict(), verdict::permanent());
   }
 }
 

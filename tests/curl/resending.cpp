@@ -54,7 +54,7 @@ TEST_F(curl, stops_libcurl_resending_a_redirected_post) {
   request.configure = follow_redirects;
   const curl_reply reply = web.call(api, request);
   EXPECT_EQ(reply.error_text, "seawall: the request got no reply, and may not be sent again");
-  EXPECT_EQ(reply.verdict, verdict::transient());
+  EXPECT_EQ(reply.verdict(), verdict::transient());
   ASSERT_EQ(moved.received.count(), 2);
   EXPECT_EQ(moved.requests().back().body, "order");
 }
@@ -75,7 +75,7 @@ TEST_F(curl, follows_redirects_only_when_asked_and_never_without_the_body) {
 
   const curl_reply endless = web.call(api, {.url = server.url(), .configure = follow_redirects});
   EXPECT_EQ(endless.error, CURLE_TOO_MANY_REDIRECTS);
-  EXPECT_EQ(endless.verdict, verdict::permanent());
+  EXPECT_EQ(endless.verdict(), verdict::permanent());
 }
 
 TEST_F(curl, sends_the_same_key_with_every_attempt) {
@@ -108,7 +108,7 @@ TEST_F(curl, hedges_a_post_only_if_it_has_a_key) {
 TEST_F(curl, takes_a_first_attempts_409_for_a_real_conflict) {
   server.start({reply_with(409)});
   const curl_client draft(direct({.key_header = "X-Key", .quote_key = true}));
-  EXPECT_EQ(draft.call(api, post(), {.idempotency_key = R"(a"b\c)"}).verdict, verdict::ignored());
+  EXPECT_EQ(draft.call(api, post(), {.idempotency_key = R"(a"b\c)"}).verdict(), verdict::ignored());
   ASSERT_EQ(server.received.count(), 1);
   EXPECT_THAT(server.requests().at(0).head, HasSubstr("\r\nX-Key: \"a\\\"b\\\\c\"\r\n"));
 }

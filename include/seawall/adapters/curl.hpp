@@ -73,7 +73,7 @@ class curl_client {
 
     curl_reply perform(const context& ctx, const curl_request& request) {
       curl_reply reply = transfer(ctx, request);
-      reply.verdict = detail::judge(reply, request, ctx);
+      reply.repeats_key = ctx.attempt() > 1 && !ctx.idempotency_key().empty();
       return reply;
     }
 

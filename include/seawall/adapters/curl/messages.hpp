@@ -1,4 +1,4 @@
-// What a `curl_client` is given, and what it gives back.
+// What a `curl_client` is given, what it gives back, and what that means.
 #pragma once
 
 #include <curl/curl.h>
@@ -14,6 +14,7 @@
 #include "seawall/core/classify.hpp"
 #include "seawall/core/verdict.hpp"
 #include "seawall/detail/header_text.hpp"
+#include "seawall/http.hpp"
 
 namespace seawall {
 
@@ -47,6 +48,34 @@ struct curl_request {
   std::function<void(CURL*)> configure{};
 };
 
+namespace detail {
+
+/// Errors that come of the request or of options, whatever state the server is in.
+constexpr bool is_callers_mistake(CURLcode error) noexcept {
+  switch (error) {
+    case CURLE_UNSUPPORTED_PROTOCOL:
+    case CURLE_URL_MALFORMAT:
+    case CURLE_NOT_BUILT_IN:
+    case CURLE_BAD_FUNCTION_ARGUMENT:
+    case CURLE_UNKNOWN_OPTION:
+    case CURLE_SETOPT_OPTION_SYNTAX:
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_SSL_CIPHER:
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_SSL_CRL_BADFILE: return true;
+    default: return false;
+  }
+}
+
+/// Errors that the same request would meet again.
+constexpr bool would_recur(CURLcode error) noexcept {
+  return error == CURLE_FILESIZE_EXCEEDED || error == CURLE_TOO_MANY_REDIRECTS ||
+         error == CURLE_BAD_CONTENT_ENCODING || error == CURLE_READ_ERROR || is_callers_mistake(error);
+}
+
+}  // namespace detail
+
+/// Judged by its fields alone, so one made by a test or a fallback counts as a real one would.
 struct curl_reply {
   /// Zero if none came.
   int status = 0;
@@ -64,10 +93,26 @@ struct curl_reply {
   /// False only if no byte of this attempt's request can have left.
   bool sent = false;
 
-  /// What a pipeline makes of this reply, unless it has a classifier.
-  seawall::verdict verdict = seawall::verdict::success();
+  /// The call has an idempotency key, and this was not its first attempt.
+  bool repeats_key = false;
 
-  [[nodiscard]] bool ok() const noexcept { return verdict.is_success(); }
+  /// What a pipeline makes of this reply, unless it has a classifier.
+  [[nodiscard]] seawall::verdict verdict() const {
+    if (!sent && status == 0) {
+      if (error == CURLE_OK) return verdict::success();  // a substitute that has only a body
+      return detail::is_callers_mistake(error) ? verdict::ignored() : verdict::not_sent();
+    }
+    if (error == CURLE_ABORTED_BY_CALLBACK) return verdict::ignored();  // stopped on this side
+    // A status that tells of a failure stands, whatever became of the body.
+    if (error != CURLE_OK && status < 400) {
+      return detail::would_recur(error) ? verdict::permanent() : verdict::transient();
+    }
+    // The answer to a key whose earlier attempt is still running. Asked again, the server replays its result.
+    const bool in_flight = status == 409 && repeats_key;
+    return http_verdict({}, in_flight ? 503 : status, headers, {.any_method = true});
+  }
+
+  [[nodiscard]] bool ok() const { return verdict().is_success(); }
 
   /// The first with this name, in any case.
   [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const noexcept {
@@ -80,7 +125,7 @@ struct curl_reply {
 
 template <>
 struct result_traits<curl_reply> {
-  static verdict classify(const curl_reply& reply) noexcept { return reply.verdict; }
+  static verdict classify(const curl_reply& reply) { return reply.verdict(); }
 };
 
 }  // namespace seawall

@@ -1,7 +1,5 @@
-// Which requests may be sent, which may be sent again, and what a transfer's end means.
+// Which requests may be sent, and which may be sent again.
 #pragma once
-
-#include <curl/curl.h>
 
 #include <string>
 #include <string_view>
@@ -38,41 +36,6 @@ inline std::string request_problem(const curl_request& request, const context& c
            " twice; give the call .idempotent = false or an .idempotency_key";
   }
   return {};
-}
-
-/// Errors that come of the request or of options, whatever state the server is in.
-constexpr bool is_callers_mistake(CURLcode error) noexcept {
-  switch (error) {
-    case CURLE_UNSUPPORTED_PROTOCOL:
-    case CURLE_URL_MALFORMAT:
-    case CURLE_NOT_BUILT_IN:
-    case CURLE_BAD_FUNCTION_ARGUMENT:
-    case CURLE_UNKNOWN_OPTION:
-    case CURLE_SETOPT_OPTION_SYNTAX:
-    case CURLE_SSL_CERTPROBLEM:
-    case CURLE_SSL_CIPHER:
-    case CURLE_SSL_CACERT_BADFILE:
-    case CURLE_SSL_CRL_BADFILE: return true;
-    default: return false;
-  }
-}
-
-/// Errors that the same request would meet again.
-constexpr bool would_recur(CURLcode error) noexcept {
-  return error == CURLE_FILESIZE_EXCEEDED || error == CURLE_TOO_MANY_REDIRECTS ||
-         error == CURLE_BAD_CONTENT_ENCODING || error == CURLE_READ_ERROR || is_callers_mistake(error);
-}
-
-inline verdict judge(const curl_reply& reply, const curl_request& request, const context& ctx) {
-  if (!reply.sent) return is_callers_mistake(reply.error) ? verdict::ignored() : verdict::not_sent();
-  if (reply.error == CURLE_ABORTED_BY_CALLBACK) return verdict::ignored();  // stopped on this side
-  // A status that tells of a failure stands, whatever became of the body.
-  if (reply.error != CURLE_OK && reply.status < 400) {
-    return would_recur(reply.error) ? verdict::permanent() : verdict::transient();
-  }
-  // The answer to a key whose earlier attempt is still running. Asked again, the server replays its result.
-  const bool in_flight = reply.status == 409 && ctx.attempt() > 1 && !ctx.idempotency_key().empty();
-  return http_verdict(request.method, in_flight ? 503 : reply.status, reply.headers, {.any_method = true});
 }
 
 }  // namespace seawall::detail

@@ -34,7 +34,7 @@ class curl_transfer : pinned {
     curl_slist_free_all(header_list_);
   }
 
-  /// Gives all of the reply but its verdict. Throws what `configure` throws.
+  /// Gives all of the reply but `repeats_key`. Throws what `configure` throws.
   curl_reply run() {
     set_defaults();
     if (options_.configure) options_.configure(session_.easy);
