@@ -11,10 +11,9 @@
 
 namespace seawall {
 
-inline void PrintTo(const redelivery_snapshot& counts,
-                    std::ostream* out) {  // NOLINT(readability-identifier-naming)
-  *out << counts.waiting << " waiting, " << counts.dead << " dead, " << counts.delivered << " delivered, "
-       << counts.superseded << " superseded";
+inline std::ostream& operator<<(std::ostream& out, const redelivery_snapshot& counts) {
+  return out << counts.waiting << " waiting, " << counts.dead << " dead, " << counts.delivered
+             << " delivered, " << counts.superseded << " superseded";
 }
 
 }  // namespace seawall

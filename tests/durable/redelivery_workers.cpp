@@ -125,8 +125,8 @@ TEST_P(redelivery_workers, threads_deliver_each_message_once_and_each_subject_in
     const std::jthread d(work, "d", redelivery_queue(open()));
   }
   shared.deliver_due(handler);
-  EXPECT_EQ(shared.snapshot(),
-            (counts{.delivered = deliveries.size(), .superseded = 9 * each - deliveries.size()}));
+  EXPECT_EQ(shared.snapshot(), (counts{.delivered = deliveries.size(),
+                                       .superseded = std::size_t{9} * each - deliveries.size()}));
   for (const char* subject : {"a", "b", "c", "d", "common"}) EXPECT_EQ(latest[subject], each);
 }
 

@@ -32,7 +32,7 @@ class postgres_database final : public sql_database {
     idle_.push_back(connect());
   }
 
-  void transact(sql_intent /*intent*/, sql_work work) override {
+  void transact(sql_intent intent, sql_work work) override {
     using trouble = postgres_session::trouble;
     loan held(*this);
     for (int tries = 1;; ++tries) {
@@ -44,8 +44,8 @@ class postgres_database final : public sql_database {
       const std::exception_ptr error = exception_from([&] {
         session.run_script(begin_.c_str());
         work(session);
-        committing = true;
-        session.commit();
+        committing = intent == sql_intent::write;
+        session.commit(committing);
       });
       if (!error) return;
 

@@ -43,8 +43,9 @@ class postgres_session final : public sql_session {
   /// Several statements in one round trip.
   void run_script(const char* statements) { answer(PQsendQuery(connection_, statements), false); }
 
-  void commit() {
-    const result done = answer(PQsendQuery(connection_, "COMMIT"), true);
+  /// Only a transaction that `wrote` can be left in doubt.
+  void commit(bool wrote) {
+    const result done = answer(PQsendQuery(connection_, "COMMIT"), wrote);
     // The server reports success for a transaction that had failed, and tells the truth only in the tag.
     if (std::string_view(PQcmdStatus(done.get())) != "COMMIT") {
       raise(store_error(store_errc::failed, "PostgreSQL: the transaction had failed, and was rolled back"));
