@@ -15,6 +15,7 @@
 
 #include "seawall/core/clock.hpp"
 #include "seawall/core/parker.hpp"
+#include "seawall/core/printing.hpp"
 #include "seawall/core/scheduler.hpp"
 #include "seawall/core/timer_queue.hpp"
 #include "seawall/detail/atomic.hpp"

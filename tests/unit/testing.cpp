@@ -87,5 +87,11 @@ TEST_F(manual_time, in_blocking_mode_a_backoff_lasts_until_the_clock_is_advanced
   EXPECT_EQ(now(), 2s);
 }
 
+TEST(test_frameworks, print_values_by_name) {
+  EXPECT_EQ(::testing::PrintToString(stop_reason::budget), "budget");
+  EXPECT_EQ(::testing::PrintToString(rejection{errc::circuit_open, 5ns}), "circuit_open (retry after 5ns)");
+  EXPECT_EQ(::testing::PrintToString(verdict::not_sent()), "not_sent (retry after 0ns)");
+}
+
 }  // namespace
 }  // namespace seawall::test
