@@ -1,5 +1,7 @@
 // Hedging a blocking operation in a thread pool, and hedging on real threads.
 
+#include <array>
+#include <memory>
 #include <thread>
 #include <vector>
 
@@ -61,6 +63,72 @@ TEST_F(hedged_pools, a_cancelled_caller_leaves_at_once) {
   EXPECT_EQ(ending(result), "cancelled");
   EXPECT_TRUE(result.maybe_applied());
   EXPECT_EQ(room.snapshot().in_use, 0);
+}
+
+TEST_F(hedged_pools, a_blocking_callers_backoff_inside_jumps_and_stays_on_its_thread) {
+  std::vector<std::thread::id> threads;
+  const auto policies = builder()
+                            .on_event([&](const event& told) {
+                              if (told.kind != event_kind::retry_scheduled) return;
+                              threads.push_back(std::this_thread::get_id());
+                            })
+                            .hedge({.delay = 1h})
+                            .hedge({.delay = 1h})
+                            .retry({.backoff = constant(1s)})
+                            .with(workers)
+                            .build();
+  const work third_succeeds = [](context& ctx) { return ctx.attempt() < 3 ? bad : good; };
+  EXPECT_EQ(ending(policies.try_call(third_succeeds)), "ok");
+  EXPECT_EQ(now(), 2s);
+  EXPECT_EQ(threads, std::vector(2, std::this_thread::get_id()));
+}
+
+TEST_F(hedged_pools, a_blocking_caller_queued_inside_goes_on_when_the_permit_comes) {
+  const auto still = std::make_shared<manual_clock>(manual_clock::mode::blocking);
+  const auto settings = pipeline_builder("test").clock(still);
+  const any_pipeline<reply> queued = settings.hedge({.delay = 0s}).with(permits).with(workers).build();
+  const watch holder = start(settings.hedge({.max_attempts = 1}).with(permits).build(), held);
+  const auto releaser = in_thread([&] {
+    EXPECT_TRUE(still->await_waiters(1));
+    pending.front()(good);
+  });
+  EXPECT_EQ(ending(queued.try_call(counted)), "ok");
+  workers.shutdown();
+  EXPECT_EQ(ran.count(), 1);  // the hedge was granted the winner's permit, and did not use it
+  EXPECT_EQ(permits.snapshot().in_use, 0);
+}
+
+TEST_F(hedged_pools, a_blocking_callers_timeout_inside_does_not_need_the_timer_thread) {
+  const auto timed = pipeline_builder("test").hedge({.delay = 1h}).timeout(1ms).with(workers).build();
+  const work stuck = [this](context&) { return release.await(), good; };
+  const auto on_timer_thread = [&] {
+    EXPECT_EQ(ending(timed.try_call(stuck)), "timed_out");
+    ran.step();
+  };
+  const any_pipeline<reply> late = pipeline_builder("test").hedge({.delay = 1ms}).with(room).build();
+  const watch call = start(late, [&](context& ctx, const completion<reply>& done) {
+    if (ctx.attempt() == 1) return pending.push_back(done);
+    on_timer_thread();
+    done(good);
+  });
+  EXPECT_EQ(call->await(), "ok");
+  EXPECT_EQ(ran.count(), 1);
+}
+
+TEST_F(hedged_pools, branches_that_reach_a_failover_together_get_different_endpoints) {
+  const auto policies =
+      builder().hedge({.max_attempts = 3, .delay = 0s}).with(workers).failover({.endpoints = 3}).build();
+  for (int round = 0; round < 100; ++round) {
+    const auto arrivals = std::make_shared<std::array<progress, 4>>();
+    const work meet = [arrivals](context& ctx) {
+      (*arrivals)[ctx.endpoint()].step();
+      arrivals->back().step();
+      arrivals->back().await(3);
+      return good;
+    };
+    ASSERT_EQ(ending(policies.try_call(meet)), "ok");
+    for (std::size_t endpoint = 0; endpoint < 3; ++endpoint) ASSERT_EQ((*arrivals)[endpoint].count(), 1);
+  }
 }
 
 TEST_F(hedged_pools, a_submitted_call_is_not_hedged) {

@@ -251,6 +251,14 @@ TEST_P(hedging, a_hedge_goes_to_the_next_endpoint) {
   EXPECT_EQ(now(), 110ms);
 }
 
+TEST_P(hedging, only_the_outermost_failover_inside_moves_a_hedge_on) {
+  const failover regions({.endpoints = 2}, clock);
+  const auto policies = builder().hedge().with(regions).failover({.endpoints = 3}).build();
+  std::vector<std::size_t> visited;
+  static_cast<void>(run(policies, [&](context& ctx) { return visited.push_back(ctx.endpoint()), slow; }));
+  EXPECT_EQ(visited, (std::vector<std::size_t>{0, 0}));
+}
+
 TEST_P(hedging, a_hedge_avoids_the_endpoint_that_the_attempt_before_it_really_got) {
   const failover drained({.endpoints = 3}, clock);
   drained.breaker(0).force_open();

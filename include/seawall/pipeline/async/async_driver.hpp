@@ -87,6 +87,13 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
     if (start()) conclude(true);
   }
 
+  /// When to look at a branch that is waiting, if no news comes first.
+  [[nodiscard]] time_point wakes_at() const noexcept {
+    return phase_ == phase::awaiting_grant ? never : call.wait_limit();
+  }
+
+  [[nodiscard]] waiting_for awaits() const noexcept { return awaits_; }
+
   [[nodiscard]] call_machine& machine() noexcept { return call; }
 
  protected:
@@ -163,11 +170,11 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
 
   [[nodiscard]] bool is_branch() const noexcept { return call.parts().floor != 0; }
 
-  void prepare(waiting_for reason) noexcept override { awaits_work_ = reason == waiting_for::work; }
+  void prepare(waiting_for reason) noexcept override { awaits_ = reason; }
 
   // A permit comes from inside another call, which must not be made to run this one.
   void granted() noexcept override {
-    if (awaits_work_ && scheduler_ == nullptr) return shared_from_this()->run(permitted);
+    if (awaits_ == waiting_for::work && scheduler_ == nullptr) return shared_from_this()->run(permitted);
     signal(permitted);
   }
 
@@ -307,7 +314,7 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
   atomic<bool> abandoned_{false};
   action due_ = action::finish;
   phase phase_ = phase::acting;
-  bool awaits_work_ = false;
+  waiting_for awaits_ = waiting_for::time;
 };
 
 }  // namespace seawall::detail

@@ -14,7 +14,9 @@ class branch final : public Form {
  public:
   template <class... Parent>
   explicit branch(const fork_point& from, Parent&... parent)
-      : Form(from.call, parent...), contest_(from.contest), parent_(async_driver::of(from.call)) {}
+      : Form(from.call, parent...), contest_(from.contest), parent_(async_driver::of(from.call)) {
+    if (parent_ == nullptr) this->use_scheduler(*contest_);
+  }
 
  private:
   // A loop that shuts down may come upon a branch's task first.

@@ -1,6 +1,9 @@
 // The branches of one hedged call, and the order in which they end.
 //
-// A branch may end on any thread. All else here is for the thread that drives the call.
+// A branch may end, or post, on any thread. All else here is for the thread that drives the call.
+//
+// The branches of a blocking call have this as their scheduler, so that they go on in the caller's thread.
+// It keeps no tasks and no timers: the caller sleeps until the first of their limits, and looks at them all.
 #pragma once
 
 #include <array>
@@ -14,7 +17,7 @@
 
 namespace seawall::detail {
 
-class race : pinned {
+class race final : public scheduler {
  public:
   struct runner {
     std::shared_ptr<async_driver> driver;  ///< null once its result has been collected
@@ -41,6 +44,29 @@ class race : pinned {
     if (waiting != nullptr) waiting->granted();
   }
 
+  void post(task /*work*/) override {
+    std::unique_lock lock(mutex_);
+    has_news_ = true;
+    waiter* const waiting = std::exchange(waiting_, nullptr);
+    lock.unlock();
+    if (waiting != nullptr) waiting->granted();
+  }
+
+  [[nodiscard]] std::unique_ptr<timer> set_timer(duration /*delay*/, task /*work*/) override {
+    return nullptr;
+  }
+
+  /// Comes just before every branch is looked at.
+  void clear_news() noexcept {
+    const std::lock_guard lock(mutex_);
+    has_news_ = false;
+  }
+
+  [[nodiscard]] bool has_one_to_collect() noexcept {
+    const std::lock_guard lock(mutex_);
+    return collected_ != ended_count_;
+  }
+
   /// The next branch that has ended. Without a driver if there is none.
   runner collect() noexcept {
     const std::lock_guard lock(mutex_);
@@ -51,10 +77,10 @@ class race : pinned {
     return std::move(*found);
   }
 
-  /// Has `place` granted when a branch ends. False, instead, if there is one to collect.
+  /// Has `place` granted when a branch ends or posts. False, instead, if one has already.
   [[nodiscard]] bool await(waiter& place) noexcept {
     const std::lock_guard lock(mutex_);
-    if (collected_ == ended_count_) waiting_ = &place;
+    if (collected_ == ended_count_ && !has_news_) waiting_ = &place;
     return waiting_ != nullptr;
   }
 
@@ -100,6 +126,7 @@ class race : pinned {
   std::array<const async_driver*, hedge_rule::most_attempts> ended_{};
   std::size_t ended_count_ = 0;
   waiter* waiting_ = nullptr;
+  bool has_news_ = false;
   bool over_ = false;
 };
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "seawall/pipeline/call_machine.hpp"
 #include "seawall/pipeline/composites/failover.hpp"
@@ -14,6 +15,7 @@ class failover_layer final : public layer {
  public:
   struct memory {
     breaker_ticket ticket;
+    endpoint_note* note;  ///< that of a hedge outside, which a failover further in must not use
     std::uint16_t next;
     std::uint16_t untried;
     std::uint8_t outer_endpoint;
@@ -22,14 +24,11 @@ class failover_layer final : public layer {
   step enter(call_machine& call) const override {
     if (!may_start(call)) return step::outward;
     auto& rule = call.state<failover_rule>();
-    const int slow =
-        call.is_repeating && call.last_endpoint != nullptr ? call.last_endpoint->endpoint.load() : -1;
-    call.remember(memory{{},
-                         static_cast<std::uint16_t>(rule.first_after(slow)),
-                         static_cast<std::uint16_t>(rule.count()),
-                         call.scope().endpoint});
+    endpoint_note* const note = std::exchange(call.last_endpoint, nullptr);
+    const std::uint16_t first = claim_first(rule, note);
+    call.remember(memory{{}, note, first, static_cast<std::uint16_t>(rule.count()), call.scope().endpoint});
     duration soonest{};
-    if (admit_next(call, soonest)) return step::inward;
+    if (admit_next(call, soonest, first)) return step::inward;
     call.refuse({errc::circuit_open, soonest});
     return go_out(call);
   }
@@ -56,8 +55,16 @@ class failover_layer final : public layer {
     return policy_access::rule(call.state<failover_rule>().breaker(call.endpoint()));
   }
 
-  /// `soonest` becomes the least time that a refusing breaker has named.
-  static bool admit_next(call_machine& call, duration& soonest) noexcept {
+  // Behind a thread pool, a hedge's branches may come here at once, and in any order.
+  static std::uint16_t claim_first(failover_rule& rule, endpoint_note* note) noexcept {
+    for (int slow = note == nullptr ? -1 : note->endpoint.load();;) {
+      const auto first = static_cast<std::uint16_t>(rule.first_after(slow));
+      if (note == nullptr || note->endpoint.compare_exchange_strong(slow, first)) return first;
+    }
+  }
+
+  /// `soonest` becomes the least time that a refusing breaker has named. `claimed` has been noted already.
+  static bool admit_next(call_machine& call, duration& soonest, int claimed = -1) noexcept {
     auto& tour = call.remembered<memory>();
     while (tour.untried != 0) {
       --tour.untried;
@@ -66,7 +73,8 @@ class failover_layer final : public layer {
       admission<breaker_ticket> answer = breaker(call).admit(&call);
       if (answer) {
         tour.ticket = answer.permit();
-        if (call.last_endpoint != nullptr) call.last_endpoint->endpoint.store(call.scope().endpoint);
+        if (tour.note != nullptr && call.scope().endpoint != claimed)
+          tour.note->endpoint.store(call.scope().endpoint);
         return true;
       }
       const duration wait = answer.rejection().retry_after;
@@ -77,6 +85,7 @@ class failover_layer final : public layer {
 
   static step go_out(call_machine& call) noexcept {
     call.scope().endpoint = call.remembered<memory>().outer_endpoint;
+    call.last_endpoint = call.remembered<memory>().note;
     return step::outward;
   }
 };

@@ -1,6 +1,6 @@
 // The way through a hedge. The call waits here while branches run the layers inside, each on a driver of its
 // own. It ends when they all have, so that none outlives what the operation refers to; but a winner does not
-// wait for attempts that stand alone.
+// wait for attempts that stand alone. A blocking caller drives its branches itself.
 #pragma once
 
 #include <cstddef>
@@ -59,6 +59,7 @@ class basic_hedge_layer : public layer {
     race& contest = *hedged.contest;
     const async_driver* const driver = async_driver::of(call);
     for (;;) {
+      if (driver == nullptr) drive_branches(call);
       if (const race::runner ended = contest.collect(); ended.driver) {
         absorb(call, ended);
       } else if (call.state<hedge_rule>().wants_another(hedged.progress, call)) {
@@ -66,8 +67,9 @@ class basic_hedge_layer : public layer {
       } else if (contest.running() == 0 ||
                  (hedged.progress.decided && driver != nullptr && driver->attempts_stand_alone())) {
         return finish(call);
-      } else if (contest.await(call.new_place(waiting_for::work))) {
-        return call.wait_until(hedged.progress.next_at);
+      } else {
+        const pause next = driver == nullptr ? next_pause(call) : pause{hedged.progress.next_at};
+        if (contest.await(call.new_place(next.reason))) return call.wait_until(next.limit);
       }
     }
   }
@@ -76,6 +78,11 @@ class basic_hedge_layer : public layer {
   ~basic_hedge_layer() = default;
 
  private:
+  struct pause {
+    time_point limit;
+    waiting_for reason = waiting_for::work;
+  };
+
   [[nodiscard]] virtual std::shared_ptr<async_driver> pooled_branch(const fork_point& from) const = 0;
   virtual void take(call_machine& call, call_machine& inner) const noexcept = 0;
 
@@ -102,6 +109,37 @@ class basic_hedge_layer : public layer {
     callers_code_threw(call,
                        exception_from([] { raise(std::invalid_argument(SEAWALL_DETAIL_HEDGE_NEEDS_POOL)); }));
     return step::outward;
+  }
+
+  [[nodiscard]] bool waits_in_hedge(const call_machine& inner) const noexcept {
+    return inner.is_waiting() && inner.parts().plan.layers[inner.depth()] == this;
+  }
+
+  // These two are for a blocking call, whose thread also drives the branches of the hedges inside.
+
+  void drive_branches(const call_machine& call) const {
+    race& contest = *call.remembered<memory>().contest;
+    contest.clear_news();
+    contest.for_each_running([&](const race::runner& one) {
+      if (contest.has_one_to_collect()) return;  // if that has won, the others must start nothing more
+      if (waits_in_hedge(one.driver->machine())) drive_branches(one.driver->machine());
+      one.driver->run(0);
+    });
+  }
+
+  /// A manual clock may jump if no branch has work in progress.
+  [[nodiscard]] pause next_pause(const call_machine& call) const noexcept {
+    const auto& hedged = call.remembered<memory>();
+    pause all{hedged.progress.next_at, waiting_for::time};
+    hedged.contest->for_each_running([&](const race::runner& one) {
+      const call_machine& inner = one.driver->machine();
+      if (!inner.is_waiting()) return;  // it has ended
+      const pause own =
+          waits_in_hedge(inner) ? next_pause(inner) : pause{one.driver->wakes_at(), one.driver->awaits()};
+      all.limit = smaller(all.limit, own.limit);
+      if (own.reason != waiting_for::time) all.reason = waiting_for::work;
+    });
+    return all;
   }
 
   void add_branch(call_machine& call) const {
