@@ -197,6 +197,24 @@ TEST_P(hedging, a_dependency_that_asks_for_a_pause_gets_no_more_attempts) {
   EXPECT_EQ(result.attempts(), 2);
 }
 
+TEST_P(hedging, a_retry_outside_heeds_a_pause_that_was_not_the_last_answer) {
+  const auto both = builder().retry({.backoff = constant(0s)}).hedge({}).build();
+  EXPECT_EQ(ending(run(both, {fails().after(1s), fails(verdict::transient(5s)), quick})), "quick");
+  EXPECT_EQ(starts, (moments{0s, 100ms, 5100ms}));
+}
+
+TEST_P(hedging, a_retry_outside_does_not_repeat_nested_retries_that_were_not_the_last_to_end) {
+  const auto both = builder().retry({.backoff = constant(0s)}).hedge({}).build();
+  const script second_retries = [&](context& ctx) {
+    if (ctx.attempt() != 2) return fails().after(1s);
+    EXPECT_EQ(start(both, answers(bad), {.parent = &ctx})->state(), "failed");
+    return fails();
+  };
+  const auto& result = run(both, second_retries);
+  EXPECT_EQ(result.why_stopped(), stop_reason::nested_retries);
+  EXPECT_EQ(result.attempts(), 2);
+}
+
 TEST_P(hedging, only_a_call_that_may_be_repeated_is_hedged) {
   EXPECT_EQ(run(hedged(), {slow, quick}, {.idempotent = false}).attempts(), 1);
   std::vector<std::string> keys;

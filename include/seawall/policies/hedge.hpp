@@ -45,7 +45,10 @@ class hedge_rule {
   struct cursor {
     time_point began;
     time_point next_at = never;  ///< when another branch is due
+    time_point paused_until{};   ///< the latest that the dependency has asked for
     int started = 0;
+    bool retried = false;  ///< in any branch, as is the next
+    bool nested_retried = false;
     bool may_add = true;
     bool decided = false;  ///< the call holds its result
   };
@@ -91,11 +94,24 @@ class hedge_rule {
       const bool refused = result.charged == verdict_kind::ignored;
       if (result.nested_retried || (!refused && result.retry_after > duration::zero()))
         progress.may_add = false;
+      if (!refused)
+        progress.paused_until = larger(progress.paused_until, after(call.now(), result.retry_after));
+      progress.retried = progress.retried || result.retried;
+      progress.nested_retried = progress.nested_retried || result.nested_retried;
       progress.next_at = progress.may_add && !refused ? call.now() : never;
     } else if (result.judged != verdict_kind::ignored || !call.cancelled()) {
       progress.decided = true;
       progress.next_at = never;
     }
+  }
+
+  /// The call has failed. A retry outside must also know what the branches that ended earlier were told.
+  static void failed(const cursor& progress, frame& call) noexcept {
+    call_record& result = call.result;
+    result.retried = result.retried || progress.retried;
+    result.nested_retried = result.nested_retried || progress.nested_retried;
+    if (result.judged == verdict_kind::transient || result.judged == verdict_kind::not_sent)
+      result.retry_after = larger(result.retry_after, until(call.now(), progress.paused_until));
   }
 
   /// Whether to start another branch now. If so it has been paid for.

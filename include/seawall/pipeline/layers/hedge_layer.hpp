@@ -199,6 +199,7 @@ class basic_hedge_layer : public layer {
     hedged.contest->for_each_running([&](const race::runner& loser) { result.attempts += loser.attempts(); });
     result.maybe_applied = hedged.maybe_applied || result.attempts != hedged.attempts;
     call.scope().attempt.store(result.attempts, relaxed);
+    if (!result.ok()) hedge_rule::failed(hedged.progress, call);
     hedged.contest->close();
     std::destroy_at(&hedged);
 
