@@ -155,6 +155,7 @@ TEST_F(hedged_pools, racing_branches_end_each_call_once_and_leave_nothing_behind
     EXPECT_FALSE(runner.submit([done, given = first_fails(ctx)] { done(given); }));
   };
   std::vector<std::jthread> callers;
+  callers.reserve(3);
   for (int thread = 0; thread < 3; ++thread) {
     callers.push_back(in_thread([&] {
       for (int round = 0; round < 300; ++round) {

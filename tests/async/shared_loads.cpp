@@ -13,6 +13,7 @@ class shared_loads : public async_fixture {
 
   std::vector<watch> followers(int count, const call_options& options = {.cache_key = "k"}) {
     std::vector<watch> made;
+    made.reserve(static_cast<std::size_t>(count));
     for (int index = 0; index < count; ++index) made.push_back(start(cached, held, options));
     return made;
   }
@@ -127,6 +128,7 @@ TEST_F(shared_loads, a_blocking_load_that_asks_for_its_own_key_does_not_wait_for
 
 TEST_F(shared_loads, threads_that_read_evict_and_invalidate_never_get_another_keys_value) {
   std::vector<std::jthread> callers;
+  callers.reserve(4);
   for (int thread = 0; thread < 4; ++thread) {
     callers.push_back(in_thread([&, thread] {
       for (int round = 0; round < 2000; ++round) {
