@@ -38,6 +38,7 @@ endif()
 # except in CI.
 if(NOT SEAWALL_CORE_TESTS_ONLY)
   find_package(CURL 7.87 QUIET)
+  find_path(SEAWALL_KAFKA_INCLUDE_DIR librdkafka/rdkafka_mock.h)
   find_package(nlohmann_json 3.11 QUIET)
   find_package(prometheus-cpp QUIET)
   find_package(SQLite3 3.35 QUIET)

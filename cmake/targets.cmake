@@ -40,3 +40,7 @@ seawall_add_adapter(json nlohmann_json::nlohmann_json)
 seawall_add_adapter(prometheus prometheus-cpp::core)
 seawall_add_adapter(sqlite SQLite::SQLite3)
 seawall_add_adapter(postgres PostgreSQL::PostgreSQL)
+
+# Distributions package librdkafka without its CMake files, so it is linked by name. That is also its target's
+# name where it is fetched.
+seawall_add_adapter(kafka rdkafka)

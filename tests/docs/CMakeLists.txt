@@ -37,6 +37,7 @@ use_adapter(grpc gRPC_FOUND seawall_quotes_rpc)
 use_adapter(json nlohmann_json_FOUND)
 use_adapter(sqlite SQLite3_FOUND)
 use_adapter(postgres PostgreSQL_FOUND)
+use_adapter(kafka SEAWALL_KAFKA_INCLUDE_DIR)
 use_adapter(prometheus prometheus-cpp_FOUND prometheus-cpp::pull)
 
 set(extract ${CMAKE_CURRENT_SOURCE_DIR}/extract.cmake)

@@ -1,0 +1,123 @@
+// Redelivery over Kafka, with librdkafka 2.0 or later. CMake target: seawall::kafka.
+//
+//     const seawall::kafka_queue alerts({.brokers = "kafka-1:9092", .topic = "alerts", .max_attempts = 5});
+//     alerts.enqueue({.id = "alert-17", .payload = "ACME fell 5%"});
+//     alerts.run([&](const seawall::message& alert) { mailer.send(alert.payload); }, stop);
+//
+// Each message is delivered at least once. A record is committed only after its handler has succeeded, or its
+// hand-over to a retry topic or the dead-letter topic has been acknowledged. Handlers and limits mean what
+// they do to a `redelivery_queue`, but ids are not checked for repeats, and neither priorities nor subjects
+// have effect.
+//
+// A queue is thread-safe, and its copies share one producer. Make it after a fork, not before.
+#pragma once
+
+#include <cstddef>
+#include <future>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "seawall/adapters/kafka/options.hpp"
+#include "seawall/adapters/kafka/scan.hpp"
+#include "seawall/adapters/kafka/worker.hpp"
+
+namespace seawall {
+
+class kafka_queue {
+ public:
+  static constexpr int max_batch = 10'000;
+
+  /// Waits for no broker.
+  explicit kafka_queue(const kafka_options& options)
+      : state_(std::make_shared<detail::kafka::queue_state>(options)) {}
+
+  /// The topics to create: the queue's own, the retry topics, and last the dead-letter topic.
+  [[nodiscard]] std::vector<std::string> topics() const { return state_->topics.all(); }
+
+  /// Returns when every in-sync replica has the message. Otherwise it throws `store_error`, which says
+  /// whether the message may have been written.
+  void enqueue(const message& given) const { enqueue_all({&given, 1}); }
+
+  /// The same, with one wait for all. It is no transaction: after a `store_error`, some may have been
+  /// written.
+  void enqueue_all(std::span<const message> batch) const {
+    const auto state = state_;  // `on_problem` may assign to this queue
+    if (batch.size() > max_batch) {
+      detail::bad_option("enqueue_all.size", std::to_string(batch.size()).c_str(), "0 to 10000");
+    }
+    for (const message& each : batch) {
+      detail::check_size("message.payload", each.payload, 0, state->max_payload_size);
+      detail::check_message(each);
+    }
+
+    const auto producer = state->out.current();
+    const wall_time now = state->time->wall_now();
+    std::vector<std::future<detail::kafka::write_report>> reports;
+    reports.reserve(batch.size());
+    for (const message& each : batch) {
+      reports.push_back(producer->send(state->topics.first(), detail::kafka::first_record(each, now)));
+    }
+    detail::kafka::write_report all;
+    for (auto& report : reports) {
+      const auto [error, maybe_written] = report.get();
+      if (all.error == RD_KAFKA_RESP_ERR_NO_ERROR) all.error = error;
+      all.maybe_written = all.maybe_written || maybe_written;
+    }
+    state->heard.tell();
+    if (all.error == RD_KAFKA_RESP_ERR_NO_ERROR) return;
+    const store_errc code = detail::kafka::store_code(all.error);
+    const std::string cause = detail::kafka::describe("cannot write to " + state->topics.first(), all.error);
+    detail::raise(store_error(code, code == store_errc::unavailable ? producer->explain(cause) : cause,
+                              all.maybe_written));
+  }
+
+  /// Joins the group, and hands each due message of its share to `handler` on this thread, until `stop`. For
+  /// more workers, call it on more threads or in more processes. The handler runs under no lock, may use the
+  /// queue, and must return within `max.poll.interval.ms`.
+  ///
+  /// It rides out rebalances and outages. It throws `store_error` at a record of a newer version, which it
+  /// leaves in place, and if librdkafka gives up for good.
+  template <message_handler Handler>
+  void run(Handler&& handler, const std::stop_token& stop) const {
+    detail::check_callable("run.handler", handler);
+    const auto state = state_;  // the handler may assign to this queue
+    {
+      detail::kafka::worker worker(*state);
+      while (!stop.stop_requested()) {
+        if (const message* const due = worker.next()) worker.record(detail::run_handler(handler, *due));
+      }
+    }
+    state->heard.tell();
+  }
+
+  /// Reads the dead-letter topic, by partition and then by age. `limit` is at most 1,000. To replay one,
+  /// enqueue its message.
+  [[nodiscard]] std::vector<dead_letter> dead_letters(int limit = 100, int skip = 0) const {
+    detail::check_between("dead_letters.limit", limit, 1, 1000);
+    detail::check_at_least("dead_letters.skip", skip, 0);
+    const auto state = state_;
+    std::vector<dead_letter> letters;
+    detail::kafka::scan topic(state->chosen, state->heard, state->topics.dead());
+    while (std::cmp_less(letters.size(), limit)) {
+      std::optional<detail::kafka::arrival> found = topic.next(state->time->wall_now());
+      if (!found) break;
+      if (skip > 0) {
+        --skip;
+      } else {
+        letters.push_back(std::move(found->contents.letter));
+      }
+    }
+    state->heard.tell();
+    return letters;
+  }
+
+ private:
+  std::shared_ptr<detail::kafka::queue_state> state_;
+};
+
+}  // namespace seawall

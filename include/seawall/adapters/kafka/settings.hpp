@@ -1,0 +1,117 @@
+// librdkafka's settings: those that the guarantees rest on, and the user's on top.
+#pragma once
+
+#include <array>
+#include <charconv>
+#include <cstddef>
+#include <map>
+#include <stdexcept>
+#include <string>
+
+#include "seawall/adapters/kafka/library.hpp"
+#include "seawall/adapters/kafka/options.hpp"
+
+namespace seawall::detail::kafka {
+
+class settings {
+ public:
+  /// Of a record, kept for the id, the subject and the headers that a dead letter gains.
+  static constexpr int headroom = 10'000;
+
+  explicit settings(const kafka_options& options) {
+    check_size("kafka.brokers", options.brokers, 1, 65'535);
+    const std::array<fixed, 13> kept{{
+        {"bootstrap.servers", options.brokers, "set kafka_options::brokers"},
+        {"group.id", options.group.empty() ? options.topic : options.group, "set kafka_options::group"},
+        {"enable.auto.commit", "false", "a record could be committed before it is handled"},
+        {"enable.auto.offset.store", "false", "a record could be committed before it is handled"},
+        {"auto.offset.reset", "earliest", "a new group would pass over the waiting messages"},
+        {"enable.idempotence", "true", "the producer's own retries would duplicate and reorder"},
+        {"acks", "all", "an acknowledged message could be lost with one broker"},
+        {"delivery.report.only.error", "false", "only a delivery report proves a write"},
+        {"enabled_events", "0", "delivery reports and rebalances would not be heard"},
+        {"log.queue", "false", "the log would pile up unread"},
+        {"api.version.request", "true", "headers need it"},
+        {"test.mock.num.brokers", "0", "messages would be kept only in memory"},
+        {"transactional.id", "", "the queue begins no transaction"},
+    }};
+    set("message.timeout.ms", "30000");
+    set("fetch.wait.max.ms", "100");  // a partition that is resumed waits for the fetch under way
+    std::map<std::string, std::string> expected;
+    for (const fixed& each : kept) {
+      if (!each.value.empty()) set(each.name, each.value);
+      expected[each.name] = get(each.name);
+    }
+
+    // Reading back sees through aliases, prefixes and other spellings of a value.
+    for (const auto& [name, value] : options.settings) {
+      set(name, value);
+      for (const fixed& each : kept) {
+        if (get(each.name) != expected[each.name]) refuse(name, each.otherwise);
+      }
+      // Such a rebalance pauses the partitions that stay, and one paused just after a seek can skip records.
+      if (get("partition.assignment.strategy").find("cooperative") != std::string::npos ||
+          get("group.protocol") == "consumer") {
+        refuse(name, "only eager rebalancing is supported");
+      }
+      if (timeout_ms() == 0) refuse(name, "enqueue could wait for ever");
+      if (number("message.max.bytes") <= headroom)
+        refuse(name, "it must leave room for 10,000 bytes of headers");
+    }
+  }
+
+  [[nodiscard]] owned<rd_kafka_conf_t> copy() const {
+    return owned<rd_kafka_conf_t>(rd_kafka_conf_dup(conf_.get()));
+  }
+
+  [[nodiscard]] int timeout_ms() const { return number("message.timeout.ms"); }
+
+  [[nodiscard]] std::size_t max_payload_size() const {
+    return smaller(static_cast<std::size_t>(number("message.max.bytes") - headroom),
+                   message::max_payload_size);
+  }
+
+ private:
+  struct fixed {
+    const char* name;
+    std::string value;
+    const char* otherwise;
+  };
+
+  /// Without the value, which may be a secret.
+  [[noreturn]] static void refuse(const std::string& name, const char* why) {
+    raise(std::invalid_argument("seawall: the Kafka setting " + name.substr(0, name.find('\0')) +
+                                " is refused: " + why));
+  }
+
+  void set(const std::string& name, const std::string& value) {
+    if ((name + value).find('\0') != std::string::npos) refuse(name, "it holds a NUL");
+    std::array<char, 512> why{};
+    if (rd_kafka_conf_set(conf_.get(), name.c_str(), value.c_str(), why.data(), why.size()) !=
+        RD_KAFKA_CONF_OK) {
+      refuse(name, why.data());
+    }
+  }
+
+  /// Empty if it is not set, or not known to this librdkafka.
+  [[nodiscard]] std::string get(const char* name) const {
+    std::size_t size = 0;
+    if (rd_kafka_conf_get(conf_.get(), name, nullptr, &size) != RD_KAFKA_CONF_OK) return {};
+    std::string value(size + 1, '\0');
+    size = value.size();
+    rd_kafka_conf_get(conf_.get(), name, value.data(), &size);
+    value.resize(value.find('\0'));
+    return value;
+  }
+
+  [[nodiscard]] int number(const char* name) const {
+    const std::string text = get(name);
+    int value = 0;
+    std::from_chars(text.data(), text.data() + text.size(), value);
+    return value;
+  }
+
+  owned<rd_kafka_conf_t> conf_{rd_kafka_conf_new()};
+};
+
+}  // namespace seawall::detail::kafka
