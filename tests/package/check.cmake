@@ -87,8 +87,9 @@ function(check_installed_service)
 endfunction()
 
 function(check_installed_stores)
-  build_consumer(-DCMAKE_PREFIX_PATH=${prefix} "-DREQUEST=COMPONENTS sqlite postgres" "-DALLOW=SQLite3|PostgreSQL")
-  expect_output("SQLite: delivered, PostgreSQL: unavailable" build/consumer)
+  build_consumer(-DCMAKE_PREFIX_PATH=${prefix} "-DREQUEST=COMPONENTS sqlite postgres kafka"
+                 "-DALLOW=SQLite3|PostgreSQL")
+  expect_output("Kafka: NO_ERROR, SQLite: delivered, PostgreSQL: unavailable" build/consumer)
 endfunction()
 
 function(check_installed_refusals)
