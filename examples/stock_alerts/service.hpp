@@ -74,7 +74,7 @@ class service {
   [[nodiscard]] std::string request(seawall::context& ctx, const seawall::curl_request& wanted) const {
     seawall::curl_reply reply = web_.perform(ctx, wanted);
     if (reply.ok()) return std::move(reply.body);
-    ctx.report(reply.verdict);
+    ctx.report(reply.verdict());
     throw std::runtime_error(fmt::format("{}: HTTP {} {}", wanted.url, reply.status, reply.error_text));
   }
 
