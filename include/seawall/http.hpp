@@ -21,7 +21,7 @@ namespace seawall {
 
 /// A range of pairs of name and value, such as a `std::multimap<std::string, std::string>`.
 template <class T>
-concept http_headers = requires(const T& headers) {
+concept http_header_range = requires(const T& headers) {
   { headers.begin()->first } -> std::convertible_to<std::string_view>;
   { headers.begin()->second } -> std::convertible_to<std::string_view>;
   headers.end();
@@ -99,7 +99,7 @@ std::optional<duration> find_retry_after(const Headers& headers, const http_verd
 
 /// The verdict on a reply, given the request's method. A status of 0 stands for a request that got no reply.
 /// What would be transient is `permanent` for a method that is not idempotent, so that no retry repeats it.
-template <http_headers Headers = std::initializer_list<std::pair<std::string_view, std::string_view>>>
+template <http_header_range Headers = std::initializer_list<std::pair<std::string_view, std::string_view>>>
 [[nodiscard]] verdict http_verdict(std::string_view method, int status, const Headers& headers = {},
                                    const http_verdict_options& options = {}) {
   if (status >= 100 && status < 400) return verdict::success();

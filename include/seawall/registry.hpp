@@ -90,7 +90,8 @@ class registry {
 
   /// Get it once and keep it. While it lives, a configuration without this pipeline is refused. Throws
   /// `config_error` if there is no such pipeline now, or it does not suit `options`.
-  [[nodiscard]] configured_pipeline<> get(std::string_view name, const handle_options& options = {}) const {
+  [[nodiscard]] configured_pipeline<> get(std::string_view name,
+                                          const configured_pipeline_options& options = {}) const {
     return get(pipeline_builder(name), options);
   }
 
@@ -98,19 +99,20 @@ class registry {
   /// is the registry's.
   template <policy... Code>
   [[nodiscard]] configured_pipeline<Code...> get(const pipeline_builder<Code...>& code,
-                                                 const handle_options& options = {}) const {
+                                                 const configured_pipeline_options& options = {}) const {
     return make_handle(code, options, {});
   }
 
   /// The same for calls that return `R`. Only such a handle can have a cache in its configuration.
   template <class R>
-  [[nodiscard]] any_pipeline<R> get(std::string_view name, const handle_options& options = {}) const {
+  [[nodiscard]] any_pipeline<R> get(std::string_view name,
+                                    const configured_pipeline_options& options = {}) const {
     return get<R>(pipeline_builder(name), options);
   }
 
   template <class R, policy... Code>
   [[nodiscard]] any_pipeline<R> get(const pipeline_builder<Code...>& code,
-                                    const handle_options& options = {}) const {
+                                    const configured_pipeline_options& options = {}) const {
     return make_handle(code, options, detail::cache_typing::of<R>());
   }
 
@@ -157,7 +159,7 @@ class registry {
 
   template <class... Code>
   [[nodiscard]] configured_pipeline<Code...> make_handle(const pipeline_builder<Code...>& code,
-                                                         handle_options options,
+                                                         configured_pipeline_options options,
                                                          const detail::cache_typing& cache) const {
     constexpr bool has_pool = detail::has_pool<detail::state_of<Code>...>;
     options.thread_pool = options.thread_pool || has_pool;

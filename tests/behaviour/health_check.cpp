@@ -155,7 +155,7 @@ TEST_P(health_checks, fail_a_hung_probe_at_its_timeout_and_in_each_round_that_it
   EXPECT_EQ(call_that(succeeds()), "circuit_open");
   up = true;
   answer(true);
-  EXPECT_EQ(check->snapshot().passes, 0) << "a late answer is no pass";
+  EXPECT_EQ(check->snapshot().successes, 0) << "a late answer is no pass";
   advance_to(3300ms);
   EXPECT_EQ(probes, (times{0s, 2300ms, 3300ms}));
   EXPECT_EQ(call_that(succeeds()), "ok");

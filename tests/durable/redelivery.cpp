@@ -175,12 +175,12 @@ TEST_P(redelivery, a_message_is_committed_or_rolled_back_with_the_users_own_sql)
 }
 
 TEST_P(redelivery, a_full_queue_refuses_a_whole_batch_until_there_is_room) {
-  const redelivery_queue queue(open(), {.max_size = 20});
+  const redelivery_queue queue(open(), {.max_messages = 20});
   queue.enqueue({.id = "old", .subject = "s"});
   EXPECT_EQ(queue.enqueue_all(numbered_messages(18)), 18U);
   const auto error = store_error_of([&] { queue.enqueue_all(numbered_messages(20)); });
   EXPECT_EQ(error.code(), seawall::store_errc::full);
-  EXPECT_THAT(error.what(), HasSubstr("max_size is 20"));
+  EXPECT_THAT(error.what(), HasSubstr("max_messages is 20"));
   EXPECT_EQ(queue.enqueue_all(numbered_messages(19)), 1U);
   EXPECT_FALSE(queue.enqueue({.id = "0"}));
   EXPECT_TRUE(queue.enqueue({.id = "new", .subject = "s"}));
@@ -200,7 +200,7 @@ TEST_P(redelivery, bad_input_is_named_and_changes_nothing) {
   EXPECT_THAT(making({.lease = -1s}), refuses("redelivery.lease is -1s"));
   EXPECT_THAT(making({.max_crashes = 0}), refuses("redelivery.max_crashes"));
   EXPECT_THAT(making({.retention = -1s}), refuses("redelivery.retention"));
-  EXPECT_THAT(making({.max_size = 0}), refuses("redelivery.max_size"));
+  EXPECT_THAT(making({.max_messages = 0}), refuses("redelivery.max_messages"));
   EXPECT_THAT(making({.name = ""}), refuses("redelivery.name"));
 
   const redelivery_queue queue(store);

@@ -35,7 +35,7 @@ TEST_F(process_calls, a_crash_fails_one_call_and_says_how) {
   const process_pool pool(one_worker());
   const process_reply reply = ask(pool, crash_by(SIGSEGV));
   ASSERT_THAT(text_of(reply), HasSubstr("was killed by signal 11 (SIGSEGV)"));
-  EXPECT_EQ(reply.error->failure(), process_failure::crashed);
+  EXPECT_EQ(reply.error->code(), process_errc::crashed);
   EXPECT_EQ(reply.error->signal(), SIGSEGV);
   EXPECT_EQ(reply.verdict, verdict::transient());
   EXPECT_EQ(pool.snapshot().started, 2U) << "it is replaced at once, and the request is not sent again";
@@ -186,7 +186,7 @@ TEST_F(process_calls, a_handlers_exception_comes_back_with_its_text) {
   const process_pool pool(one_worker());
   const process_reply reply = ask(pool, "throw no such font");
   ASSERT_THAT(text_of(reply), testing::EndsWith("' threw: no such font"));
-  EXPECT_EQ(reply.error->failure(), process_failure::threw);
+  EXPECT_EQ(reply.error->code(), process_errc::threw);
   EXPECT_THAT(text_of(ask(pool, "throw_int")), HasSubstr("not a std::exception"));
   EXPECT_THAT(text_of(ask(pool, "throw " + std::string(9000, 'e'))),
               testing::EndsWith(": " + std::string(4096, 'e')));

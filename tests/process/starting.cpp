@@ -10,7 +10,7 @@ TEST_F(process_starts, a_command_that_cannot_start_says_why) {
   const auto problem = [&](const process_pool_options& options) {
     const process_reply reply = ask(process_pool(options), "id");
     EXPECT_EQ(reply.verdict.kind(), verdict_kind::not_sent);
-    EXPECT_TRUE(reply.error && reply.error->failure() == process_failure::cannot_start);
+    EXPECT_TRUE(reply.error && reply.error->code() == process_errc::cannot_start);
     return text_of(reply);
   };
   EXPECT_EQ(problem({.command = {"true; true"}}),

@@ -34,7 +34,7 @@ inline void expect_config_error(const std::function<void()>& action, const std::
 class registry_fixture : public behaviour {
  protected:
   /// Loads `policies`, and gets `handle` if there is none yet.
-  void load(policy_list policies, const handle_options& options = {}) {
+  void load(policy_list policies, const configured_pipeline_options& options = {}) {
     pipelines.reload(only(std::move(policies)));
     if (!handle) handle = pipelines.get<reply>(builder(), options);
   }

@@ -15,7 +15,7 @@ std::string fault_in(std::string text) {
     (void)parse_json_config(text);
     return "none";
   } catch (const config_error& error) {
-    std::string fault = std::string(error.path()) + " | " + std::string(error.cause());
+    std::string fault = std::string(error.path()) + " | " + std::string(error.problem());
     std::replace(fault.begin(), fault.end(), '"', '\'');
     return fault;
   }
@@ -74,7 +74,7 @@ TEST(json_errors, in_a_policy) {
           {"{'per_key': {'retry': {}}}", ".per_key | needs one of the keys circuit_breaker, bulkhead, "},
           {"{'per_key': {'bulkhead': {}, 'throttle': {}}}", ".per_key.throttle | is an unknown key"},
           {"{'cache': {'max_entries': 0}}", ".cache.max_entries | is 0; allowed: 1 to 1000000"},
-          {"{'faults': {'seed': -1}}", ".faults.seed | is -1; expected a whole number, from 0"},
+          {"{'inject_faults': {'seed': -1}}", ".inject_faults.seed | is -1; expected a whole number, from 0"},
           {"{'retry': {}, 'timeout': '1s'}", " | has 2 keys; expected one, which names a policy"},
           {"'retry'", " | is 'retry'; expected a policy"},
           {"{'line\\nbreak': {}}", ".line?break | is an unknown key"},

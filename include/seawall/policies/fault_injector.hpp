@@ -76,20 +76,22 @@ class fault_source : public idle_when_healthy {
   }
 
   SEAWALL_COLD static void check(const fault_options& options) {
-    check_between("faults.error_rate", options.error_rate, 0.0, 1.0);
-    check_between("faults.result_rate", options.result_rate, 0.0, 1.0);
-    check_between("faults.error_rate + result_rate", options.error_rate + options.result_rate, 0.0, 1.0);
-    check_between("faults.latency_rate", options.latency_rate, 0.0, 1.0);
-    check_at_least<duration>("faults.latency", options.latency, duration(options.latency_rate > 0 ? 1 : 0));
+    check_between("inject_faults.error_rate", options.error_rate, 0.0, 1.0);
+    check_between("inject_faults.result_rate", options.result_rate, 0.0, 1.0);
+    check_between("inject_faults.error_rate + result_rate", options.error_rate + options.result_rate, 0.0,
+                  1.0);
+    check_between("inject_faults.latency_rate", options.latency_rate, 0.0, 1.0);
+    check_at_least<duration>("inject_faults.latency", options.latency,
+                             duration(options.latency_rate > 0 ? 1 : 0));
     if (options.max_latency) {
-      check_at_least<duration>("faults.max_latency", *options.max_latency, options.latency);
+      check_at_least<duration>("inject_faults.max_latency", *options.max_latency, options.latency);
     }
   }
 
   SEAWALL_COLD void reconfigure(fault_options options) {
     check(options);
     if (options.result_rate > 0 && !has_result_) {
-      bad_option("faults.result_rate", to_text(options.result_rate).data(),
+      bad_option("inject_faults.result_rate", to_text(options.result_rate).data(),
                  "0, as the injector has no result");
     }
     if (!options.error) options.error = std::make_exception_ptr(injected_error());

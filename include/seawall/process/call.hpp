@@ -59,7 +59,7 @@ class process_call : pinned {
   process_reply run(std::string_view request) {
     if (request.size() > pool_.options.max_message_bytes) {
       const std::string problem = over_limit("the request", std::to_string(request.size()));
-      return {.error = error(process_failure::request_too_large, problem), .verdict = verdict::ignored()};
+      return {.error = error(process_errc::request_too_large, problem), .verdict = verdict::ignored()};
     }
     if (!pool_.is_ours()) return refused(errc::shut_down);
     const std::optional<errc> refusal = visit_.enter();
@@ -76,7 +76,7 @@ class process_call : pinned {
       if (report.is == result::done) return reply_in(answer);
       if (report.is == result::stopped) return stopped();
       if (report.sent || !may_resend) {
-        return {.error = error(process_failure::crashed, name() + " " + report.problem, report.signal),
+        return {.error = error(process_errc::crashed, name() + " " + report.problem, report.signal),
                 .verdict = no_answer()};
       }
     }
@@ -105,7 +105,7 @@ class process_call : pinned {
     if (report.is == result::done) report = worker_->await_ready(ctx_);
     if (report.is == result::failed) {
       const process_error cause =
-          error(process_failure::cannot_start, name() + " cannot start: " + report.problem, report.signal);
+          error(process_errc::cannot_start, name() + " cannot start: " + report.problem, report.signal);
       return process_reply{.error = cause, .verdict = no_answer(restarts.failed(worker_->round, cause, env))};
     }
     if (report.is == result::done) restarts.succeeded();
@@ -117,9 +117,9 @@ class process_call : pinned {
     if (answer.header.kind == message_kind::reply) return {.body = std::move(answer.body)};
     if (answer.header.kind == message_kind::reply_too_large) {
       const std::string problem = over_limit("the reply of " + name(), answer.body);
-      return {.error = error(process_failure::reply_too_large, problem), .verdict = verdict::permanent()};
+      return {.error = error(process_errc::reply_too_large, problem), .verdict = verdict::permanent()};
     }
-    return {.error = error(process_failure::threw, name() + " threw: " + answer.body),
+    return {.error = error(process_errc::threw, name() + " threw: " + answer.body),
             .verdict = verdict::transient()};
   }
 
@@ -165,8 +165,8 @@ class process_call : pinned {
            std::to_string(pool_.options.max_message_bytes);
   }
 
-  static process_error error(process_failure failure, const std::string& problem, int signal = 0) {
-    return {failure, "seawall: " + problem, signal};
+  static process_error error(process_errc code, const std::string& problem, int signal = 0) {
+    return {code, "seawall: " + problem, signal};
   }
 
   process_pool_state& pool_;

@@ -54,7 +54,7 @@ struct process_pool_snapshot {
   std::uint64_t started = 0;  ///< processes so far, replacements included
 };
 
-enum class process_failure : std::uint8_t {
+enum class process_errc : std::uint8_t {
   cannot_start = 1,
   crashed,  ///< the worker died, exited or broke its connection
   threw,
@@ -62,13 +62,13 @@ enum class process_failure : std::uint8_t {
   reply_too_large,
 };
 
-[[nodiscard]] constexpr std::string_view to_string(process_failure failure) noexcept {
-  switch (failure) {
-    case process_failure::cannot_start: return "cannot_start";
-    case process_failure::crashed: return "crashed";
-    case process_failure::threw: return "threw";
-    case process_failure::request_too_large: return "request_too_large";
-    case process_failure::reply_too_large: return "reply_too_large";
+[[nodiscard]] constexpr std::string_view to_string(process_errc code) noexcept {
+  switch (code) {
+    case process_errc::cannot_start: return "cannot_start";
+    case process_errc::crashed: return "crashed";
+    case process_errc::threw: return "threw";
+    case process_errc::request_too_large: return "request_too_large";
+    case process_errc::reply_too_large: return "reply_too_large";
   }
   return "unknown";
 }
@@ -76,16 +76,16 @@ enum class process_failure : std::uint8_t {
 /// What `invoke` throws, unless the call was refused, timed out or was cancelled.
 class process_error : public std::runtime_error {
  public:
-  process_error(process_failure failure, const std::string& text, int signal = 0)
-      : std::runtime_error(text), failure_(failure), signal_(signal) {}
+  process_error(process_errc code, const std::string& text, int signal = 0)
+      : std::runtime_error(text), code_(code), signal_(signal) {}
 
-  [[nodiscard]] process_failure failure() const noexcept { return failure_; }
+  [[nodiscard]] process_errc code() const noexcept { return code_; }
 
   /// The signal that ended the worker. Zero if none did, or that is not known.
   [[nodiscard]] int signal() const noexcept { return signal_; }
 
  private:
-  process_failure failure_;
+  process_errc code_;
   int signal_;
 };
 

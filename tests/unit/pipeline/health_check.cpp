@@ -78,7 +78,7 @@ TEST_F(blocking_probes, that_hang_fail_at_the_timeout_and_are_not_doubled) {
   released.step();
   EXPECT_TRUE(eventually([&] {
     const int before = results.count();
-    if (check.snapshot().passes == 0 && clock->step())
+    if (check.snapshot().successes == 0 && clock->step())
       (void)eventually([&] { return results.count() > before; });
     return breaker.state() == circuit_state::closed;
   }));

@@ -40,7 +40,7 @@ TEST_F(fault_injectors, can_be_configured_while_calls_run) {
 TEST_F(fault_injectors, refuse_bad_options_and_keep_the_old_ones) {
   const fault_injector faults({.enabled = false});
   const auto refused = [&](const fault_options& options, const std::string& message) {
-    expect_raises([&] { faults.reconfigure(options); }, "seawall: faults." + message);
+    expect_raises([&] { faults.reconfigure(options); }, "seawall: inject_faults." + message);
   };
   refused({.error_rate = std::numeric_limits<double>::quiet_NaN()}, "error_rate is nan; allowed: 0 to 1");
   refused({.result_rate = -1}, "result_rate is -1; allowed: 0 to 1");

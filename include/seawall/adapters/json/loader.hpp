@@ -21,7 +21,7 @@ class json_loader {
     try {
       config_checker::check(config);
     } catch (const config_error& error) {
-      bad_config(loader.origin_of(error.path()), error.cause());
+      bad_config(loader.origin_of(error.path()), error.problem());
     }
     return config;
   }

@@ -36,7 +36,7 @@ class size_limit {
       if (size - growth >= 100'000) found_full_.store(now.time_since_epoch().count());
     }
     raise(store_error(store_errc::full, "the queue '" + std::string(queue) +
-                                            "' has no room: its max_size is " + std::to_string(limit_)));
+                                            "' has no room: its max_messages is " + std::to_string(limit_)));
   }
 
  private:

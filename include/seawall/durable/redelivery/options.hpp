@@ -30,7 +30,7 @@ struct redelivery_options {
   any_duration retention = std::chrono::hours(24);
 
   /// Of waiting messages and dead letters together.
-  int max_size = 10'000'000;
+  int max_messages = 10'000'000;
 
   /// Tells apart the queues of one store. 1 to 255 bytes.
   std::string name = "default";

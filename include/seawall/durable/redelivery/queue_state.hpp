@@ -19,12 +19,12 @@ class queue_state : pinned {
       : where(std::move(given_store)),
         options(given),
         rule{given.backoff, given.max_attempts, given.max_age},
-        limit(given.max_size) {
+        limit(given.max_messages) {
     rule.check();
     check_positive("redelivery.lease", options.lease);
     check_at_least("redelivery.max_crashes", options.max_crashes, 1);
     check_not_negative("redelivery.retention", options.retention);
-    check_at_least("redelivery.max_size", options.max_size, 1);
+    check_at_least("redelivery.max_messages", options.max_messages, 1);
     check_size("redelivery.name", options.name, 1, 255);
     require_table(where);
   }

@@ -153,7 +153,7 @@ class health_monitor : public std::enable_shared_from_this<health_monitor> {
     const std::lock_guard lock(mutex_);
     if (stopped_) return false;
     judging_ = std::this_thread::get_id();
-    ++(passed ? seen_.passes : seen_.failures);
+    ++(passed ? seen_.successes : seen_.failures);
     passes_in_a_row_ = passed ? passes_in_a_row_ + 1 : 0;
     failures_in_a_row_ = passed ? 0 : failures_in_a_row_ + 1;
     if (failures_in_a_row_ >= options_.failures_to_open) seen_.healthy = false;

@@ -39,7 +39,7 @@ struct code_part {
   std::shared_ptr<const composition> policies;
   std::vector<const policy_kind*> kinds;
   bool has_pool;
-  handle_options options;
+  configured_pipeline_options options;
   cache_typing cache;
 };
 

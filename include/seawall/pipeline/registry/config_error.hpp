@@ -17,15 +17,15 @@ namespace seawall {
 /// `what()` is one line: "seawall: pipelines.quotes[1].retry.max_attempts is 0; allowed: 1 or more".
 class config_error : public std::invalid_argument {
  public:
-  config_error(std::string_view path, std::string_view cause)
+  config_error(std::string_view path, std::string_view problem)
       : std::invalid_argument(std::string(prefix) + one_line(path) + (path.empty() ? "" : " ") +
-                              one_line(cause)),
+                              one_line(problem)),
         path_size_(one_line(path).size()) {}
 
   /// Empty if the fault is not at a key, as with bad syntax.
   [[nodiscard]] std::string_view path() const noexcept { return {what() + prefix.size(), path_size_}; }
 
-  [[nodiscard]] std::string_view cause() const noexcept {
+  [[nodiscard]] std::string_view problem() const noexcept {
     return what() + prefix.size() + path_size_ + (path_size_ == 0 ? 0 : 1);
   }
 
@@ -47,8 +47,8 @@ class config_error : public std::invalid_argument {
 
 namespace detail {
 
-[[noreturn]] SEAWALL_COLD void bad_config(std::string_view path, std::string_view cause) {
-  raise(config_error(path, cause));
+[[noreturn]] SEAWALL_COLD void bad_config(std::string_view path, std::string_view problem) {
+  raise(config_error(path, problem));
 }
 
 /// A policy has refused its options with "seawall: kind.field is ...", and stands at `path`.

@@ -29,7 +29,7 @@ struct erased_kind {
   bool (*can_become)(const void* before, const void* after);
   void (*reconfigure)(const void* handle, const void* options);
   void (*show)(const void* handle, shown_state& into);
-  std::string (*objection)(const void* options, const handle_options& handle);
+  std::string (*objection)(const void* options, const configured_pipeline_options& handle);
   /// Null if it takes none.
   shared_object (*with_budget)(const void* options, const void* budget) = nullptr;
 
@@ -114,7 +114,7 @@ class kind_functions {
     about::show(line, policy_at(handle));
   }
 
-  static std::string objection(const void* options, const handle_options& handle) {
+  static std::string objection(const void* options, const configured_pipeline_options& handle) {
     return about::objection(options_at(options), handle);
   }
 

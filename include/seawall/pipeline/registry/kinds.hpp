@@ -19,7 +19,7 @@ namespace seawall {
 
 /// What the operations that are called through a handle are written for. A configuration that asks more of
 /// them is refused, so that no edit of a file can make correct code unsafe.
-struct handle_options {
+struct configured_pipeline_options {
   /// They block, and may outlive the call. The pipeline must have a thread pool if so, and otherwise none.
   bool thread_pool = false;
 
@@ -41,7 +41,9 @@ struct plainly_described {
 
   static void show(auto& /*line*/, const auto& /*policy*/) {}
   static bool can_become(const auto& /*before*/, const auto& /*after*/) { return true; }
-  static std::string objection(const auto& /*options*/, const handle_options& /*handle*/) { return {}; }
+  static std::string objection(const auto& /*options*/, const configured_pipeline_options& /*handle*/) {
+    return {};
+  }
 };
 
 template <>
@@ -151,7 +153,8 @@ struct described<thread_pool_options> : plainly_described {
     line("threads", seen.threads);
   }
 
-  static std::string objection(const thread_pool_options& /*options*/, const handle_options& handle) {
+  static std::string objection(const thread_pool_options& /*options*/,
+                               const configured_pipeline_options& handle) {
     return handle.thread_pool
                ? ""
                : "would let operations outlive their calls; the code must ask for {.thread_pool = true}";
@@ -238,7 +241,7 @@ struct described<adaptive_timeout_options> : plainly_described {
 template <>
 struct described<fault_options> : plainly_described {
   using policy = fault_injector<>;
-  static constexpr std::string_view name = "faults";
+  static constexpr std::string_view name = "inject_faults";
 
   static void keys(auto& key, fault_options& options) {
     key("error_rate", options.error_rate);
@@ -271,7 +274,7 @@ struct described<hedge_options> : plainly_described {
 
   static void show(auto& line, const hedge& policy) { line("delay", policy.snapshot().delay); }
 
-  static std::string objection(const hedge_options& /*options*/, const handle_options& handle) {
+  static std::string objection(const hedge_options& /*options*/, const configured_pipeline_options& handle) {
     return handle.hedge ? "" : "would make attempts overlap; the code must ask for {.hedge = true}";
   }
 };
@@ -293,7 +296,7 @@ struct described<failover_options> : plainly_described {
     line("open", seen.open);
   }
 
-  static std::string objection(const failover_options& options, const handle_options& handle) {
+  static std::string objection(const failover_options& options, const configured_pipeline_options& handle) {
     if (options.endpoints <= handle.endpoints) return {};
     return "has " + std::to_string(options.endpoints) +
            " endpoints; the code has said {.endpoints = " + std::to_string(handle.endpoints) + '}';
