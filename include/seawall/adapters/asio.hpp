@@ -115,7 +115,7 @@ detail::asio_return<detail::as_outcome, Pipeline, F, Token> async_try_call(const
   return detail::initiate<detail::as_outcome, int, Token>(policies, std::forward<F>(operation), {}, token);
 }
 
-template <some_pipeline Pipeline, operation F, options_argument Options = call_options, class Token>
+template <some_pipeline Pipeline, operation F, detail::options_argument Options = call_options, class Token>
 detail::asio_return<detail::as_outcome, Pipeline, F, Token> async_try_call(const Pipeline& policies,
                                                                            F&& operation, Options&& options,
                                                                            Token&& token) {
@@ -130,7 +130,7 @@ detail::asio_return<detail::as_value, Pipeline, F, Token> async_call(const Pipel
   return detail::initiate<detail::as_value, int, Token>(policies, std::forward<F>(operation), {}, token);
 }
 
-template <some_pipeline Pipeline, operation F, options_argument Options = call_options, class Token>
+template <some_pipeline Pipeline, operation F, detail::options_argument Options = call_options, class Token>
 detail::asio_return<detail::as_value, Pipeline, F, Token> async_call(const Pipeline& policies, F&& operation,
                                                                      Options&& options, Token&& token) {
   return detail::initiate<detail::as_value, Options, Token>(policies, std::forward<F>(operation), options,

@@ -24,12 +24,15 @@
 #include "seawall/seawall.hpp"
 
 namespace seawall {
+namespace detail {
 
 /// Anything that runs operations as a `pipeline` does, for calls that return a `curl_reply`.
 template <class P>
 concept curl_pipeline = requires(const P& policies, curl_reply (*operation)(context&), call_options options) {
   { policies.try_call(operation, options) } -> std::same_as<outcome<curl_reply>>;
 };
+
+}  // namespace detail
 
 class curl_client {
  public:
@@ -46,7 +49,7 @@ class curl_client {
 
   /// Sends `request` through `policies`. The call is idempotent only if both `options` and the request are.
   /// It owns the request and a copy of this client, so the pipeline may have a thread pool or a hedge.
-  template <curl_pipeline Pipeline>
+  template <detail::curl_pipeline Pipeline>
   outcome<curl_reply> try_call(const Pipeline& policies, curl_request request,
                                call_options options = {}) const {
     options.idempotent = options.idempotent && detail::is_idempotent(request);
@@ -55,7 +58,7 @@ class curl_client {
   }
 
   /// The same, but returns the reply, a failed one too, or throws `rejected_error`.
-  template <curl_pipeline Pipeline>
+  template <detail::curl_pipeline Pipeline>
   curl_reply call(const Pipeline& policies, curl_request request, call_options options = {}) const {
     return try_call(policies, std::move(request), std::move(options)).value();
   }

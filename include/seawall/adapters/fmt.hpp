@@ -126,9 +126,6 @@ struct text_formatter : fmt::formatter<fmt::string_view> {
   }
 };
 
-}  // namespace detail
-
-/// A listener that hands a line, without its newline, to a sink. It leaves out what a healthy call does.
 template <std::invocable<std::string_view> Sink>
 class log_listener {
  public:
@@ -137,18 +134,17 @@ class log_listener {
   void operator()(const event& told) {
     const bool routine = told.kind == event_kind::call_succeeded || told.kind == event_kind::cache_hit ||
                          told.kind == event_kind::cache_miss;
-    if (!routine) sink_(std::string_view(detail::describe(told)));
+    if (!routine) sink_(std::string_view(describe(told)));
   }
 
  private:
   Sink sink_;
 };
 
-/// Writes whole lines to a C stream, which must outlive the pipeline.
 class stream_sink {
  public:
   explicit stream_sink(std::FILE* stream) : stream_(stream) {
-    detail::check_not_null("log_to's stream", stream != nullptr);
+    check_not_null("log_to's stream", stream != nullptr);
   }
 
   void operator()(std::string_view line) const { fmt::print(stream_, "{}\n", line); }
@@ -157,14 +153,18 @@ class stream_sink {
   std::FILE* stream_;
 };
 
+}  // namespace detail
+
+/// A listener that hands `sink` a line, without its newline, for each event but those of a healthy call.
 /// Many threads may call `sink` at once.
 template <std::invocable<std::string_view> Sink>
-[[nodiscard]] log_listener<Sink> log_to(Sink sink) {
-  return log_listener<Sink>(std::move(sink));
+[[nodiscard]] detail::log_listener<Sink> log_to(Sink sink) {
+  return detail::log_listener<Sink>(std::move(sink));
 }
 
-[[nodiscard]] inline log_listener<stream_sink> log_to(std::FILE* stream) {
-  return log_to(stream_sink(stream));
+/// Writes whole lines to a C stream, which must outlive the pipeline.
+[[nodiscard]] inline detail::log_listener<detail::stream_sink> log_to(std::FILE* stream) {
+  return log_to(detail::stream_sink(stream));
 }
 
 }  // namespace seawall

@@ -61,8 +61,9 @@ class hedge_rule {
     }
   }
 
-  hedge_rule(const hedge_options& options, const hedge_rule& earlier) : hedge_rule(options) {
-    if (options.percentile == earlier.options_.percentile) latency_ = earlier.latency_;
+  /// Before any call: shares what `earlier` has measured, if the percentile is the same.
+  void go_on_from(const hedge_rule& earlier) noexcept {
+    if (options_.percentile == earlier.options_.percentile) latency_ = earlier.latency_;
   }
 
   [[nodiscard]] bool applies_to(const frame& call) const noexcept {
@@ -145,10 +146,6 @@ class hedge : public detail::policy_handle<detail::hedge_rule> {
  public:
   explicit hedge(const hedge_options& options = {})
       : policy_handle(detail::share<detail::hedge_rule>(options)) {}
-
-  /// Goes on from what `earlier` has measured, if the percentile is the same.
-  hedge(const hedge_options& options, const hedge& earlier)
-      : policy_handle(detail::share<detail::hedge_rule>(options, earlier.rule())) {}
 
   [[nodiscard]] hedge_snapshot snapshot() const noexcept { return rule().snapshot(); }
 };

@@ -56,15 +56,15 @@ struct pipeline_traits<any_pipeline<R>> : std::true_type {
 
 }  // namespace detail
 
-/// A `pipeline` or an `any_pipeline`.
+/// A `pipeline`, an `any_pipeline` or a `configured_pipeline`.
 template <class P>
 concept some_pipeline = detail::pipeline_traits<P>::value;
+
+namespace detail {
 
 /// `call_options`, as a variable or a temporary.
 template <class T>
 concept options_argument = std::is_same_v<std::remove_cvref_t<T>, call_options>;
-
-namespace detail {
 
 #define SEAWALL_DETAIL_NEEDS_POOL                                                                           \
   "seawall: this operation would block the event loop; make it async, or add a .thread_pool({...}) to the " \

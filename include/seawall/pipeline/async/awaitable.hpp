@@ -154,20 +154,19 @@ class coroutine_call : public operation_call<R, F, !awaitable<result_of<F>>, awa
   std::coroutine_handle<> attempt_;
 };
 
-}  // namespace detail
-
 /// What a call through `Pipeline` gives when `F` is awaited, or run in its thread pool.
 template <some_pipeline Pipeline, operation F>
-using awaited_result = typename detail::pipeline_traits<Pipeline>::template result<
-    typename detail::awaited<result_of<std::decay_t<F>>>::type>;
+using awaited_result =
+    typename pipeline_traits<Pipeline>::template result<typename awaited<result_of<std::decay_t<F>>>::type>;
+
+struct awaitable_access;
+
+}  // namespace detail
 
 /// A call that starts when it is awaited, which it may be once. It gives `Result`: `R` or `outcome<R>`.
 template <class R, class Result>
 class [[nodiscard]] call_awaitable {
  public:
-  /// Made by `co_call` and `co_try_call`.
-  explicit call_awaitable(std::shared_ptr<detail::awaited_call<R>> call) noexcept : call_(std::move(call)) {}
-
   call_awaitable(call_awaitable&&) noexcept = default;
   call_awaitable(const call_awaitable&) = delete;
   call_awaitable& operator=(const call_awaitable&) = delete;
@@ -200,50 +199,54 @@ class [[nodiscard]] call_awaitable {
   }
 
  private:
+  friend detail::awaitable_access;
+
+  explicit call_awaitable(std::shared_ptr<detail::awaited_call<R>> call) noexcept : call_(std::move(call)) {}
+
   std::shared_ptr<detail::awaited_call<R>> call_;
 };
 
 namespace detail {
 
-template <class R, class F, class Pipeline>
-std::shared_ptr<awaited_call<R>> make_awaited_call(const Pipeline& policies, F&& operation,
-                                                   const call_options& options) {
-  using stored = std::decay_t<F>;
-  refuse_if_miscompiled<F>();
-  return std::make_shared<coroutine_call<R, stored>>(
-      plan_async_call<R, stored, !awaitable<result_of<stored>>>(policies), options,
-      std::forward<F>(operation));
-}
+struct awaitable_access {
+  template <class R, class Result, class F, class Pipeline>
+  static call_awaitable<R, Result> make(const Pipeline& policies, F&& operation,
+                                        const call_options& options) {
+    using stored = std::decay_t<F>;
+    refuse_if_miscompiled<F>();
+    return call_awaitable<R, Result>(std::make_shared<coroutine_call<R, stored>>(
+        plan_async_call<R, stored, !awaitable<result_of<stored>>>(policies), options,
+        std::forward<F>(operation)));
+  }
+};
 
 }  // namespace detail
 
 /// `pipeline::try_call` to be awaited. The operation, which is copied, returns an awaitable; or with a thread
 /// pool in the pipeline, it blocks and returns its result.
-template <some_pipeline Pipeline, operation F, class R = awaited_result<Pipeline, F>>
+template <some_pipeline Pipeline, operation F, class R = detail::awaited_result<Pipeline, F>>
 call_awaitable<R, outcome<R>> co_try_call(const Pipeline& policies, F&& operation) {
-  return call_awaitable<R, outcome<R>>(
-      detail::make_awaited_call<R>(policies, std::forward<F>(operation), {}));
+  return detail::awaitable_access::make<R, outcome<R>>(policies, std::forward<F>(operation), {});
 }
 
-template <some_pipeline Pipeline, operation F, options_argument Options = call_options,
-          class R = awaited_result<Pipeline, F>>
+template <some_pipeline Pipeline, operation F, detail::options_argument Options = call_options,
+          class R = detail::awaited_result<Pipeline, F>>
 call_awaitable<R, outcome<R>> co_try_call(const Pipeline& policies, F&& operation, Options&& options) {
   detail::refuse_if_miscompiled<Options>();
-  return call_awaitable<R, outcome<R>>(
-      detail::make_awaited_call<R>(policies, std::forward<F>(operation), options));
+  return detail::awaitable_access::make<R, outcome<R>>(policies, std::forward<F>(operation), options);
 }
 
 /// `pipeline::call` to be awaited.
-template <some_pipeline Pipeline, operation F, class R = awaited_result<Pipeline, F>>
+template <some_pipeline Pipeline, operation F, class R = detail::awaited_result<Pipeline, F>>
 call_awaitable<R, R> co_call(const Pipeline& policies, F&& operation) {
-  return call_awaitable<R, R>(detail::make_awaited_call<R>(policies, std::forward<F>(operation), {}));
+  return detail::awaitable_access::make<R, R>(policies, std::forward<F>(operation), {});
 }
 
-template <some_pipeline Pipeline, operation F, options_argument Options = call_options,
-          class R = awaited_result<Pipeline, F>>
+template <some_pipeline Pipeline, operation F, detail::options_argument Options = call_options,
+          class R = detail::awaited_result<Pipeline, F>>
 call_awaitable<R, R> co_call(const Pipeline& policies, F&& operation, Options&& options) {
   detail::refuse_if_miscompiled<Options>();
-  return call_awaitable<R, R>(detail::make_awaited_call<R>(policies, std::forward<F>(operation), options));
+  return detail::awaitable_access::make<R, R>(policies, std::forward<F>(operation), options);
 }
 
 }  // namespace seawall

@@ -23,11 +23,11 @@ namespace seawall {
 template <class F, class R>
 concept callback_operation = std::invocable<std::decay_t<F>&, context&, completion<R>>;
 
+namespace detail {
+
 /// An operation in callback form, or for a pipeline with a thread pool, a blocking one.
 template <class F, class R>
 concept startable = callback_operation<F, R> || operation_returning<std::decay_t<F>, R>;
-
-namespace detail {
 
 template <class R, class F, class Done>
 class callback_call : public operation_call<R, F, !callback_operation<F, R>, completable_call<R>> {
@@ -80,7 +80,7 @@ class callback_call : public operation_call<R, F, !callback_operation<F, R>, com
 
 /// Starts the first attempt on this thread, and calls `done` exactly once with the outcome: inside this
 /// function if the call ends without waiting. What `done` throws is dropped.
-template <class R, some_pipeline Pipeline, startable<R> F, std::invocable<outcome<R>> Done>
+template <class R, some_pipeline Pipeline, detail::startable<R> F, std::invocable<outcome<R>> Done>
 void start_call(const Pipeline& policies, F&& operation, Done done, const call_options& options = {}) {
   using stored = std::decay_t<F>;
   detail::check_callable("the callback", done);

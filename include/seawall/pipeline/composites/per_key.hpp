@@ -149,7 +149,7 @@ class keyed_rule {
   }
 
   /// Fills a new table with the policies of one of another size, those that hold calls back first.
-  SEAWALL_COLD void take_keys_of(const keyed_rule& earlier) {
+  SEAWALL_COLD void go_on_from(const keyed_rule& earlier) {
     std::exception_ptr error;
     for (const bool holding_back : {true, false}) {
       earlier.table_.for_each([&](index entry) {

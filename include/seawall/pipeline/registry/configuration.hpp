@@ -36,7 +36,7 @@ struct policy_recipe {
 /// One policy: any policy's options, such as `retry_options{...}`, or a `use_shared`.
 class policy_config {
  public:
-  template <configurable Options>
+  template <detail::configurable Options>
   policy_config(const Options& options)
       : recipe_{.kind = &detail::erased_kind_of<Options>, .options = detail::share<Options>(options)} {}
 

@@ -71,21 +71,24 @@ class kind_functions {
   static constexpr bool keeps_state = requires { &policy::reconfigure; };
   static constexpr bool is_table = requires(Options& options) { options.each; };
 
-  static shared_object make(const void* options, [[maybe_unused]] const std::shared_ptr<clock>& time,
-                            [[maybe_unused]] const void* earlier) {
-    if constexpr (std::is_constructible_v<policy, const Options&, const policy&>) {
-      if (earlier != nullptr) return share<policy>(options_at(options), policy_at(earlier));
-    }
+  static shared<policy> make_afresh(const Options& options,
+                                    [[maybe_unused]] const std::shared_ptr<clock>& time) {
     if constexpr (is_table) {
-      shared<policy> made = share<policy>(options_at(options).each, options_at(options).table, time);
-      if (earlier != nullptr)
-        policy_access::rule(*made).take_keys_of(policy_access::rule(policy_at(earlier)));
-      return made;
+      return share<policy>(options.each, options.table, time);
     } else if constexpr (std::is_constructible_v<policy, const Options&, const std::shared_ptr<clock>&>) {
-      return share<policy>(options_at(options), time);
+      return share<policy>(options, time);
     } else {
-      return share<policy>(options_at(options));
+      return share<policy>(options);
     }
+  }
+
+  static shared_object make(const void* options, const std::shared_ptr<clock>& time,
+                            [[maybe_unused]] const void* earlier) {
+    shared<policy> made = make_afresh(options_at(options), time);
+    if constexpr (requires { &state_of<policy>::go_on_from; }) {
+      if (earlier != nullptr) policy_access::rule(*made).go_on_from(policy_access::rule(policy_at(earlier)));
+    }
+    return made;
   }
 
   // A rule that is costly to make has a `check` of its own.

@@ -358,10 +358,9 @@ using described_options =
                  cache_options, keyed_options<circuit_breaker>, keyed_options<bulkhead>,
                  keyed_options<rate_limiter>, keyed_options<adaptive_limiter>, keyed_options<throttler>>;
 
-}  // namespace detail
-
 /// The options of a policy that a configuration can hold.
 template <class Options>
-concept configurable = requires { detail::described<Options>::name; };
+concept configurable = requires { described<Options>::name; };
 
+}  // namespace detail
 }  // namespace seawall
