@@ -26,7 +26,7 @@ struct fencing_token {
   template <std::integral T>
   fencing_token(T number) : value(static_cast<std::uint64_t>(number)) {
     if constexpr (std::is_signed_v<T>) {
-      if (number < 0) detail::bad_option("the fencing token", std::to_string(number).c_str(), "0 or more");
+      if (number < 0) detail::bad_option("fence.token", std::to_string(number).c_str(), "0 or more");
     }
   }
 

@@ -57,7 +57,7 @@ class [[nodiscard]] health_check {
 
   template <class F>
   static erased_probe<F> erased(F probe) {
-    detail::check_callable("health_check's probe", probe);
+    detail::check_callable("health_check.probe", probe);
     if constexpr (callback_operation<F, bool>) {
       return probe;
     } else {

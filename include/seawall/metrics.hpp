@@ -79,13 +79,11 @@ class metrics {
   };
 
   SEAWALL_COLD static const metrics_options& checked(const metrics_options& options) {
-    detail::check_between<double>("metrics.latency_buckets' size",
-                                  static_cast<double>(options.latency_buckets.size()), 0,
-                                  detail::call_tally::most_buckets);
+    detail::check_length("metrics.latency_buckets", options.latency_buckets.size(), 0,
+                         detail::call_tally::most_buckets, "bounds");
     duration least(1);
     for (const duration bound : options.latency_buckets) {
-      detail::check_between<duration>("a bound in metrics.latency_buckets", bound, least,
-                                      std::chrono::hours(24));
+      detail::check_between<duration>("metrics.latency_buckets[i]", bound, least, std::chrono::hours(24));
       least = bound + duration(1);
     }
     detail::check_between("metrics.max_names", options.max_names, 1, 100'000);

@@ -97,11 +97,11 @@ class process_pool {
     detail::check_between("process_pool.workers", options.workers, 1, 1'000);
     detail::check_at_least("process_pool.max_queued", options.max_queued, 0);
     detail::check_not_negative("process_pool.max_wait", options.max_wait);
-    if (options.max_message_bytes == 0 || options.max_message_bytes > std::size_t{1} << 30U) {
-      detail::bad_option("process_pool.max_message_bytes", std::to_string(options.max_message_bytes).c_str(),
-                         "1 to 1073741824");
+    detail::check_between<std::size_t>("process_pool.max_message_bytes", options.max_message_bytes, 1,
+                                       1U << 30U);
+    if (options.max_memory_bytes) {
+      detail::check_at_least<std::size_t>("process_pool.max_memory_bytes", *options.max_memory_bytes, 1);
     }
-    if (options.max_memory_bytes == 0U) detail::bad_option("process_pool.max_memory_bytes", "0", "1 or more");
     if (options.max_calls) detail::check_at_least("process_pool.max_calls", *options.max_calls, 1);
     detail::check_positive("process_pool.start_timeout", options.start_timeout);
   }
@@ -116,7 +116,7 @@ class process_pool {
 template <std::invocable<std::string_view> Handler>
   requires std::constructible_from<std::string, std::invoke_result_t<Handler&, std::string_view>>
 [[nodiscard]] int serve(Handler&& handler) {
-  detail::check_callable("serve's handler", handler);
+  detail::check_callable("serve.handler", handler);
   return detail::worker_session().serve(
       [&](std::string_view request) { return std::string(handler(request)); });
 }

@@ -212,7 +212,7 @@ TEST_P(redelivery, bad_input_is_named_and_changes_nothing) {
               refuses("payload is 1048577 bytes"));
   EXPECT_THAT(adding({{.id = "a", .subject = std::string(1025, 'x')}}), refuses("message.subject"));
   EXPECT_THAT(adding({{.id = "a", .priority = seawall::priority{3}}}), refuses("message.priority"));
-  EXPECT_THAT(adding(numbered_messages(10'001)), refuses("enqueue_all.size is 10001"));
+  EXPECT_THAT(adding(numbered_messages(10'001)), refuses("enqueue_all.batch is 10001 messages"));
   EXPECT_THROW(static_cast<void>(queue.dead_letters(1001)), std::invalid_argument);
   EXPECT_EQ(queue.snapshot(), counts{});
 }

@@ -177,7 +177,7 @@ TEST_P(rpc, passes_on_what_the_users_functions_throw) {
 
 TEST_P(rpc, refuses_bad_arguments) {
   stub = nullptr;
-  expect_raises([&] { (void)get(once); }, "seawall: the stub is null; allowed: not null");
+  expect_raises([&] { (void)get(once); }, "seawall: grpc.stub is null; allowed: not null");
   expect_raises([] { (void)grpc_channel_arguments(99ms); },
                 "seawall: grpc.max_reconnect_wait is 99ms; allowed: 100ms to 3600s");
 }

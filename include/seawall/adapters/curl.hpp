@@ -39,7 +39,7 @@ class curl_client {
   curl_client() : curl_client(curl_options()) {}
 
   explicit curl_client(curl_options options) {
-    if (options.max_body_bytes == 0) detail::bad_option("curl.max_body_bytes", "0", "1 or more");
+    detail::check_at_least<std::size_t>("curl.max_body_bytes", options.max_body_bytes, 1);
     detail::check_between("curl.max_idle", options.max_idle, 0, 10'000);
     if (!detail::is_token(options.key_header)) {
       detail::bad_option("curl.key_header", "not a header's name", "an HTTP token");

@@ -144,7 +144,7 @@ class log_listener {
 class stream_sink {
  public:
   explicit stream_sink(std::FILE* stream) : stream_(stream) {
-    check_not_null("log_to's stream", stream != nullptr);
+    check_not_null("log_to.stream", stream != nullptr);
   }
 
   void operator()(std::string_view line) const { fmt::print(stream_, "{}\n", line); }

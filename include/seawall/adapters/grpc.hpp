@@ -41,7 +41,7 @@ class grpc_call {
             std::type_identity_t<Request> request, grpc_options options = {})
       : target_(std::make_shared<const target>(std::move(stub), std::move(request), std::move(options))),
         method_(rpc) {
-    detail::check_not_null("the method", rpc != nullptr);
+    detail::check_not_null("grpc.method", rpc != nullptr);
   }
 
   grpc_reply<Reply> operator()(const context& ctx) const {
@@ -77,8 +77,8 @@ class grpc_async_call {
                   std::type_identity_t<Request> request, grpc_options options = {})
       : target_(std::make_shared<const target>(std::move(stub), std::move(request), std::move(options))),
         method_(rpc) {
-    detail::check_not_null("the method", rpc != nullptr);
-    detail::check_not_null("the stub's callback interface", target_->stub->async() != nullptr);
+    detail::check_not_null("grpc.method", rpc != nullptr);
+    detail::check_not_null("grpc.stub->async()", target_->stub->async() != nullptr);
   }
 
   void operator()(const context& ctx, completion<grpc_reply<Reply>> done) const {

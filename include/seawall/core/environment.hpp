@@ -1,6 +1,7 @@
 // The settings that apply to a whole pipeline. Its copies, and any work that outlives a call, share them.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <memory>
@@ -17,6 +18,9 @@
 #include "seawall/detail/random.hpp"
 
 namespace seawall::detail {
+
+/// Of a pipeline, in bytes.
+inline constexpr std::size_t longest_name = 256;
 
 struct pipeline_settings {
   std::string name;

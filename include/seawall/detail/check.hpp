@@ -1,12 +1,15 @@
-// Checks on options. Every message has one form: the field, its value, and what is allowed.
+// Checks on options and arguments. Every message has one form: "seawall: <owner>.<field> is <value>; allowed:
+// <range>". The owner of an option is its policy, and that of an argument is its function.
 #pragma once
 
 #include <array>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <cstdio>
 #include <limits>
 #include <stdexcept>
+#include <string_view>
 
 #include "seawall/detail/attributes.hpp"
 #include "seawall/detail/exceptions.hpp"
@@ -18,6 +21,12 @@ using short_text = std::array<char, 32>;
 SEAWALL_COLD short_text to_text(int value) noexcept {
   short_text text{};
   std::snprintf(text.data(), text.size(), "%d", value);
+  return text;
+}
+
+SEAWALL_COLD short_text to_text(std::size_t value) noexcept {
+  short_text text{};
+  std::snprintf(text.data(), text.size(), "%zu", value);
   return text;
 }
 
@@ -58,6 +67,21 @@ SEAWALL_COLD void check_at_least(const char* field, T value, T low) {
   std::array<char, 48> allowed{};
   std::snprintf(allowed.data(), allowed.size(), "%s or more", to_text(low).data());
   bad_option(field, to_text(value).data(), allowed.data());
+}
+
+/// Of a text or a list, which has `size` of `unit`.
+SEAWALL_COLD void check_length(const char* field, std::size_t size, std::size_t low, std::size_t high,
+                               const char* unit) {
+  if (size >= low && size <= high) return;
+  std::array<char, 48> value{};
+  std::array<char, 80> allowed{};
+  std::snprintf(value.data(), value.size(), "%zu %s", size, unit);
+  std::snprintf(allowed.data(), allowed.size(), "%zu to %zu %s", low, high, unit);
+  bad_option(field, value.data(), allowed.data());
+}
+
+inline void check_size(const char* field, std::string_view text, std::size_t low, std::size_t high) {
+  check_length(field, text.size(), low, high, "bytes");
 }
 
 inline void check_not_negative(const char* field, std::chrono::nanoseconds value) {

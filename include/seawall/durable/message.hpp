@@ -65,12 +65,6 @@ struct dead_letter {
 
 namespace detail {
 
-inline void check_size(const char* field, std::string_view text, std::size_t low, std::size_t high) {
-  if (text.size() >= low && text.size() <= high) return;
-  bad_option(field, (std::to_string(text.size()) + " bytes").c_str(),
-             (std::to_string(low) + " to " + std::to_string(high) + " bytes").c_str());
-}
-
 inline void check_message(const message& given) {
   check_size("message.id", given.id, 1, message::max_id_size);
   check_size("message.payload", given.payload, 0, message::max_payload_size);

@@ -99,8 +99,7 @@ class redelivery_queue {
 
  private:
   static void check(std::span<const message> batch) {
-    const auto size = detail::smaller<std::size_t>(batch.size(), std::numeric_limits<int>::max());
-    detail::check_between("enqueue_all.size", static_cast<int>(size), 0, max_batch);
+    detail::check_length("enqueue_all.batch", batch.size(), 0, max_batch, "messages");
     for (const message& each : batch) detail::check_message(each);
   }
 

@@ -23,10 +23,7 @@ class blueprint {
   using maker = slot (*)(const void* options, const std::shared_ptr<clock>& time);
 
   SEAWALL_COLD explicit blueprint(std::string_view name) : settings_(share<pipeline_settings>()) {
-    if (name.size() > longest_name) {
-      bad_option("the pipeline's name's length", to_text(static_cast<double>(name.size())).data(),
-                 "0 to 256");
-    }
+    check_size("pipeline.name", name, 0, longest_name);
     settings_->name = name;
     settings_->time_source = real_clock();
   }
@@ -68,8 +65,6 @@ class blueprint {
   }
 
  private:
-  static constexpr std::size_t longest_name = 256;
-
   struct recipe {
     shared<recipe> outer;
     slot ingredient;

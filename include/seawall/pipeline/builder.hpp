@@ -157,7 +157,7 @@ class [[nodiscard]] pipeline_builder {
   /// Adds a user's gate that others hold too.
   template <gate G>
   then<G> with(std::shared_ptr<G> existing) const {
-    detail::check_not_null("the gate", existing != nullptr);
+    detail::check_not_null("with.gate", existing != nullptr);
     return {plan_, detail::slot(std::const_pointer_cast<std::remove_const_t<G>>(std::move(existing))),
             nullptr};
   }
@@ -186,7 +186,7 @@ class [[nodiscard]] pipeline_builder {
   /// Does not reach a retry budget, or a breaker or limiter added by `with`: each has the clock that it was
   /// made with.
   pipeline_builder clock(const std::shared_ptr<seawall::clock>& time) const {
-    detail::check_not_null("clock", time != nullptr);
+    detail::check_not_null("pipeline.clock", time != nullptr);
     pipeline_builder next = *this;
     next.plan_.settings().time_source = time;
     return next;
@@ -194,7 +194,7 @@ class [[nodiscard]] pipeline_builder {
 
   /// Where async calls run after their start, unless their options name another.
   pipeline_builder scheduler(const std::shared_ptr<seawall::scheduler>& loop) const {
-    detail::check_not_null("scheduler", loop != nullptr);
+    detail::check_not_null("pipeline.scheduler", loop != nullptr);
     pipeline_builder next = *this;
     next.plan_.settings().scheduler = loop;
     return next;
@@ -214,7 +214,7 @@ class [[nodiscard]] pipeline_builder {
   pipeline_builder on_event(F listener) const {
     pipeline_builder next = *this;
     auto& all = next.plan_.settings().listeners;
-    detail::check_callable("a callback", listener);
+    detail::check_callable("on_event.listener", listener);
     all = [earlier = all, added = std::move(listener)](const event& told) mutable {
       if (earlier) earlier(told);
       detail::ignoring_exceptions([&] { added(told); });

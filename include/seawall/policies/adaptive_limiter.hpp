@@ -38,7 +38,7 @@ class adaptive_rule {
   adaptive_rule(const adaptive_limit_options& options, const std::shared_ptr<clock>& time)
       : search_(options), time_(time) {
     check(options);
-    check_not_null("adaptive_limiter.clock", time != nullptr);
+    check_not_null("adaptive_limit.clock", time != nullptr);
     take_on(options);
     start_round(0);
   }

@@ -22,7 +22,7 @@ struct default_classifier {
 template <class F>
 struct classifier_rule : idle_when_healthy {
   explicit classifier_rule(F function) : classify(std::move(function)) {
-    check_callable("classify", classify);
+    check_callable("classify.function", classify);
   }
 
   template <class R>

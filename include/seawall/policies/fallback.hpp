@@ -38,7 +38,7 @@ class fallback_rule : public idle_when_healthy {
   explicit fallback_rule(F substitute) : substitute_(std::move(substitute)) {
     if constexpr (std::is_function_v<std::remove_pointer_t<F>> || std::invocable<const F&> ||
                   requires { &F::operator(); }) {
-      check_callable("fallback", substitute_);
+      check_callable("fallback.substitute", substitute_);
     }
   }
 

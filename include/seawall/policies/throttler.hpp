@@ -49,7 +49,7 @@ class throttle_rule {
   throttle_rule(const throttle_options& options, const std::shared_ptr<clock>& time)
       : slices_({time_point(), 0, options.window / recent_counts::slices}), time_(time) {
     check(options);
-    check_not_null("throttler.clock", time != nullptr);
+    check_not_null("throttle.clock", time != nullptr);
     take_on(options);
   }
 

@@ -32,7 +32,7 @@ TEST(fences, refuse_only_a_token_below_one_that_any_copy_has_seen) {
 
 TEST(fences, take_signed_and_unsigned_tokens_up_to_their_largest_but_no_negative_one) {
   const fence guard;
-  expect_raises([&] { gets_past(guard, -1); }, "seawall: the fencing token is -1; allowed: 0 or more");
+  expect_raises([&] { gets_past(guard, -1); }, "seawall: fence.token is -1; allowed: 0 or more");
   EXPECT_TRUE(gets_past(guard, std::numeric_limits<std::int64_t>::max()));
   EXPECT_TRUE(gets_past(guard, std::numeric_limits<std::uint64_t>::max()));
   EXPECT_FALSE(gets_past(guard, std::numeric_limits<std::uint64_t>::max() - 1));

@@ -22,7 +22,7 @@ TEST_F(composites, refuse_bad_options) {
                 "seawall: cache.stale_for is -1s; allowed: 0s or more");
   expect_raises([] { (void)failover({.endpoints = 256}); },
                 "seawall: failover.endpoints is 256; allowed: 1 to 255");
-  expect_raises([] { (void)failover().breaker(2); }, "seawall: failover's endpoint is 2; allowed: 0 to 1");
+  expect_raises([] { (void)failover().breaker(2); }, "seawall: failover.endpoint is 2; allowed: 0 to 1");
   expect_raises([] { (void)per_key<bulkhead>({}, {.max_keys = 0}); },
                 "seawall: per_key.max_keys is 0; allowed: 1 to 1000000");
   expect_raises([] { (void)per_key<bulkhead>(bulkhead_options{.max_concurrent = 0}); },

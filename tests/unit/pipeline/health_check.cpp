@@ -139,9 +139,9 @@ TEST_F(blocking_probes, have_checked_options) {
   refused({.timeout = 0s}, "timeout is 0s; allowed: 1ns or more");
   refused({.failures_to_open = 0}, "failures_to_open is 0; allowed: 1 or more");
   refused({.successes_to_close = 0}, "successes_to_close is 0; allowed: 1 or more");
-  refused({.name = std::string(257, 'x')}, "name's length is 257; allowed: 0 to 256");
+  refused({.name = std::string(257, 'x')}, "name is 257 bytes; allowed: 0 to 256 bytes");
   expect_raises([&] { (void)health_check(breaker, work()); },
-                "seawall: health_check's probe is null; allowed: not null");
+                "seawall: health_check.probe is null; allowed: not null");
 }
 
 }  // namespace

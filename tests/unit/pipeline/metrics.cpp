@@ -30,11 +30,11 @@ std::optional<double> successes_of(const metrics& counts, std::string_view name)
 
 TEST_F(watching, bad_options_are_named) {
   expect_raises([] { const metrics counts({.latency_buckets = {1s, 1s}}); },
-                "seawall: a bound in metrics.latency_buckets is 1s; allowed: 1000000001ns to 86400s");
+                "seawall: metrics.latency_buckets[i] is 1s; allowed: 1000000001ns to 86400s");
   expect_raises([] { const metrics counts({.latency_buckets = {0s}}); },
-                "seawall: a bound in metrics.latency_buckets is 0s; allowed: 1ns to 86400s");
+                "seawall: metrics.latency_buckets[i] is 0s; allowed: 1ns to 86400s");
   expect_raises([] { const metrics counts({.latency_buckets = std::vector<any_duration>(25)}); },
-                "seawall: metrics.latency_buckets' size is 25; allowed: 0 to 24");
+                "seawall: metrics.latency_buckets is 25 bounds; allowed: 0 to 24 bounds");
   expect_raises([] { const metrics counts({.max_names = 0}); },
                 "seawall: metrics.max_names is 0; allowed: 1 to 100000");
 }
@@ -61,7 +61,8 @@ TEST_F(watching, the_name_that_has_been_unused_longest_makes_room_and_one_in_use
 
   const auto again = watch_name(counts, "b");
   expect_raises([&] { watch_name(counts, "e"); },
-                "seawall: the number of watched pipelines' names is 4; allowed: up to metrics.max_names");
+                "seawall: metrics.max_names is 3; allowed: no fewer than the names of the pipelines that are "
+                "watched at once");
   EXPECT_EQ(counts.snapshot().latencies.size(), 6U);
 }
 

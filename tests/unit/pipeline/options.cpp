@@ -133,17 +133,17 @@ TEST(bad_options, of_a_timeout) {
 TEST(bad_options, that_are_null_or_too_long) {
   const pipeline_builder plan("test");
   const std::string null = " is null; allowed: not null";
-  expect_bad([&] { static_cast<void>(plan.clock(nullptr)); }, "clock" + null);
+  expect_bad([&] { static_cast<void>(plan.clock(nullptr)); }, "pipeline.clock" + null);
   expect_bad([&] { static_cast<void>(circuit_breaker({}, nullptr)); }, "circuit_breaker.clock" + null);
   expect_bad([&] { static_cast<void>(rate_limiter({.permits = 1}, nullptr)); }, "rate_limit.clock" + null);
   expect_bad([&] { static_cast<void>(retry_budget({}, nullptr)); }, "retry_budget.clock" + null);
-  expect_bad([&] { static_cast<void>(plan.classify(judge())); }, "classify" + null);
-  expect_bad([&] { static_cast<void>(plan.fallback(std::function<int()>())); }, "fallback" + null);
-  expect_bad([&] { static_cast<void>(plan.fallback(substitute())); }, "fallback" + null);
+  expect_bad([&] { static_cast<void>(plan.classify(judge())); }, "classify.function" + null);
+  expect_bad([&] { static_cast<void>(plan.fallback(std::function<int()>())); }, "fallback.substitute" + null);
+  expect_bad([&] { static_cast<void>(plan.fallback(substitute())); }, "fallback.substitute" + null);
   expect_bad([&] { static_cast<void>(plan.on_event(std::function<void(const event&)>())); },
-             "a callback" + null);
+             "on_event.listener" + null);
   expect_bad([] { static_cast<void>(pipeline_builder(std::string(257, 'a'))); },
-             "the pipeline's name's length is 257; allowed: 0 to 256");
+             "pipeline.name is 257 bytes; allowed: 0 to 256 bytes");
 }
 
 TEST(extreme_options, are_accepted_and_work) {

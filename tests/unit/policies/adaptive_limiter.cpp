@@ -23,7 +23,7 @@ TEST(bad_options, of_an_adaptive_limit) {
   refused({.max_failure_rate = 10}, "max_failure_rate is 10; allowed: 0 to 1");
   refused({.min_calls = 0}, "min_calls is 0; allowed: 1 to 100000");
   expect_raises([] { static_cast<void>(adaptive_limiter({}, nullptr)); },
-                "seawall: adaptive_limiter.clock is null; allowed: not null");
+                "seawall: adaptive_limit.clock is null; allowed: not null");
 }
 
 TEST(priorities, are_carried_into_a_pool) {

@@ -17,7 +17,7 @@ TEST(bad_options, of_a_throttle) {
   refused({.free_calls = -1}, "free_calls is -1; allowed: 0 or more");
   refused({.min_pass_rate = 0}, "min_pass_rate is 0; allowed: above 0, up to 1");
   expect_raises([] { static_cast<void>(throttler({}, nullptr)); },
-                "seawall: throttler.clock is null; allowed: not null");
+                "seawall: throttle.clock is null; allowed: not null");
 }
 
 TEST(recent_counts, a_latecomer_does_not_wipe_the_slice_that_took_its_place) {

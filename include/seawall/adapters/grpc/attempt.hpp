@@ -34,7 +34,7 @@ template <class Stub, class Request>
 struct grpc_target {
   grpc_target(std::shared_ptr<Stub> to, Request message, grpc_options given)
       : stub(std::move(to)), request(std::move(message)), options(std::move(given)) {
-    check_not_null("the stub", stub != nullptr);
+    check_not_null("grpc.stub", stub != nullptr);
   }
 
   const std::shared_ptr<Stub> stub;

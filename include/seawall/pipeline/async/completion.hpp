@@ -119,7 +119,7 @@ class completion {
   /// uses. Only for use inside the operation.
   template <std::invocable F>
   void on_cancel(F callback) const {
-    detail::check_not_null("the completion", call_ != nullptr);
+    detail::check_not_null("on_cancel.completion", call_ != nullptr);
     detail::scope_of(call_->ctx()).keep(new detail::kept_callback<F>(std::move(callback)));
   }
 

@@ -112,7 +112,7 @@ class failover : public detail::policy_handle<detail::failover_rule> {
 
   /// An endpoint's breaker: to look at, to force, or for a health check.
   [[nodiscard]] circuit_breaker breaker(int endpoint) const {
-    detail::check_between("failover's endpoint", endpoint, 0, static_cast<int>(rule().count()) - 1);
+    detail::check_between("failover.endpoint", endpoint, 0, static_cast<int>(rule().count()) - 1);
     return rule().breaker(static_cast<std::size_t>(endpoint));
   }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 
+#include "seawall/core/environment.hpp"
 #include "seawall/core/event.hpp"
 #include "seawall/core/time.hpp"
 #include "seawall/detail/check.hpp"
@@ -45,7 +46,7 @@ inline const health_check_options& checked(const health_check_options& options) 
   check_positive("health_check.timeout", options.timeout);
   check_at_least("health_check.failures_to_open", options.failures_to_open, 1);
   check_at_least("health_check.successes_to_close", options.successes_to_close, 1);
-  check_between("health_check.name's length", static_cast<double>(options.name.size()), 0.0, 256.0);
+  check_size("health_check.name", options.name, 0, longest_name);
   return options;
 }
 

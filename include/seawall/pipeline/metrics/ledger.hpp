@@ -154,8 +154,8 @@ class ledger {
       if (oldest == accounts_.end() || next->second->last_left < oldest->second->last_left) oldest = next;
     }
     if (oldest == accounts_.end()) {
-      bad_option("the number of watched pipelines' names",
-                 to_text(static_cast<double>(most_names_ + 1)).data(), "up to metrics.max_names");
+      bad_option("metrics.max_names", to_text(most_names_).data(),
+                 "no fewer than the names of the pipelines that are watched at once");
     }
     accounts_.erase(oldest);
   }

@@ -78,7 +78,6 @@ inline const policy_recipe& policy_recipe::of(const policy_config& config) noexc
 
 inline constexpr std::size_t most_configured_names = 1000;
 inline constexpr std::size_t most_configured_policies = 32;
-inline constexpr std::size_t longest_configured_name = 256;
 
 inline std::string path_of_policy(std::string_view pipeline, std::size_t index) {
   return "pipelines." + std::string(pipeline) + '[' + std::to_string(index) + ']';
@@ -114,7 +113,7 @@ class config_checker {
     for (const auto& [name, entry] : entries) {
       const std::string here = (path + '.').append(name);
       if (name.empty()) bad_config(path, "has an entry with an empty name");
-      check_count(here, name.size(), longest_configured_name, "bytes in its name");
+      check_count(here, name.size(), longest_name, "bytes in its name");
       for (const char letter : name) {
         if (static_cast<unsigned char>(letter) < ' ') bad_config(here, "has a control character in its name");
       }
