@@ -21,6 +21,7 @@
 #include "seawall/core/outcome.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/exceptions.hpp"
+#include "seawall/detail/utf8.hpp"
 
 namespace seawall {
 namespace detail {
@@ -34,7 +35,7 @@ inline std::string describe(duration length) {
 /// Text from elsewhere is cut to 512 bytes, quoted and escaped, so that it cannot forge a line of the log.
 inline std::string quoted_text(std::string_view text) {
   constexpr std::size_t longest = 512;
-  return fmt::format("{:?}{}", text.substr(0, longest), text.size() > longest ? "..." : "");
+  return fmt::format("{:?}{}", shortened(text, longest), text.size() > longest ? "..." : "");
 }
 
 inline std::string describe(const std::exception_ptr& error) {

@@ -64,6 +64,19 @@ constexpr verdict default_verdict([[maybe_unused]] const T& result) {
   }
 }
 
+/// For a probe or a message's handler, which may also answer with a `bool` or a `verdict`. A pipeline takes
+/// those for plain values.
+template <class T>
+constexpr verdict verdict_of_answer(const T& answer) {
+  if constexpr (std::is_same_v<T, verdict>) {
+    return answer;
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return answer ? verdict::success() : verdict::transient();
+  } else {
+    return default_verdict(answer);
+  }
+}
+
 }  // namespace detail
 
 /// An operation that returns an inner pipeline's outcome passes its verdict on.

@@ -18,6 +18,7 @@
 #include "seawall/detail/key_text.hpp"
 #include "seawall/detail/list.hpp"
 #include "seawall/detail/memory.hpp"
+#include "seawall/detail/platform.hpp"
 #include "seawall/detail/random.hpp"
 
 namespace seawall::detail {
@@ -93,7 +94,7 @@ class key_table : pinned {
   static constexpr index most_looked_at = 256;
 
   // In a large table a lookup costs what its cache misses do. With a short key, an entry is one.
-  struct alignas(64) entry {
+  struct alignas(cache_line) entry {
     atomic<std::uint32_t> hash{0};
     atomic<index> next{none};
     atomic<std::int32_t> pins{claimed};

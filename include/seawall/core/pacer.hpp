@@ -12,6 +12,7 @@
 #include "seawall/core/time.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/attributes.hpp"
+#include "seawall/detail/platform.hpp"
 #include "seawall/detail/setting.hpp"
 
 namespace seawall::detail {
@@ -152,7 +153,7 @@ class pacer {
   const std::uint64_t scale_;  // ticks in a nanosecond
   setting<std::uint64_t> interval_;
   setting<std::uint64_t> spare_;  // the permits in a burst, but for the first
-  alignas(64) atomic<std::uint64_t> due_{0};
+  alignas(cache_line) atomic<std::uint64_t> due_{0};
 };
 
 }  // namespace seawall::detail

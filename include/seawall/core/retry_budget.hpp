@@ -14,6 +14,7 @@
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"
+#include "seawall/detail/platform.hpp"
 #include "seawall/detail/setting.hpp"
 
 namespace seawall {
@@ -102,7 +103,7 @@ class budget_rule {
   const std::shared_ptr<clock> time_;
   std::mutex reconfiguring_;
   pacer floor_;
-  alignas(64) atomic<std::int64_t> saved_{0};
+  alignas(cache_line) atomic<std::int64_t> saved_{0};
 };
 
 struct budget_access;

@@ -1,4 +1,4 @@
-// Random draws for jitter. Integer arithmetic only, so that a seed gives the same draws on every platform.
+// Random draws for jitter. Nothing is rounded, so that a seed gives the same draws on every platform.
 #pragma once
 
 #include <chrono>
@@ -20,6 +20,9 @@ class random_stream {
     bits = (bits ^ (bits >> 27U)) * 0x94d049bb133111ebU;
     return bits ^ (bits >> 31U);
   }
+
+  /// Uniform in [0, 1). The conversion and the product are exact.
+  constexpr double share() noexcept { return static_cast<double>(next() >> 11U) * 0x1p-53; }
 
   /// Uniform in [low, high], for 0 <= low <= high.
   constexpr std::int64_t between(std::int64_t low, std::int64_t high) noexcept {

@@ -18,6 +18,7 @@
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/exceptions.hpp"
 #include "seawall/detail/random.hpp"
+#include "seawall/detail/utf8.hpp"
 #include "seawall/durable/message.hpp"
 #include "seawall/durable/wall_time.hpp"
 #include "seawall/policies/retry/backoff.hpp"
@@ -38,12 +39,8 @@ struct delivery_result {
   bool attempted = true;  ///< false if it was refused before anything was tried
 };
 
-/// Cuts between UTF-8 characters.
 inline std::string bounded_error(std::string_view text) {
-  std::size_t size = smaller(text.size(), dead_letter::max_error_size);
-  const auto continues = [&] { return (static_cast<unsigned char>(text[size]) & 0xC0U) == 0x80U; };
-  for (int back = 0; back < 3 && size < text.size() && continues(); ++back) --size;
-  return std::string(text.substr(0, size));
+  return std::string(shortened(text, dead_letter::max_error_size));
 }
 
 inline std::string error_text(const std::exception_ptr& error) {
@@ -76,15 +73,11 @@ inline delivery_result judge_delivery(verdict judged) {
 
 template <class T>
 delivery_result judge_delivery(const T& result) {
-  if constexpr (std::is_same_v<T, bool>) {
-    return judge_delivery(result ? verdict::success() : verdict::transient());
-  } else {
-    delivery_result made = judge_delivery(default_verdict(result));
-    if constexpr (requires { std::string_view(result.message()); }) {
-      if (!made.judged.is_success()) made.error = bounded_error(result.message());
-    }
-    return made;
+  delivery_result made = judge_delivery(verdict_of_answer(result));
+  if constexpr (requires { std::string_view(result.message()); }) {
+    if (!made.judged.is_success()) made.error = bounded_error(result.message());
   }
+  return made;
 }
 
 template <class T>

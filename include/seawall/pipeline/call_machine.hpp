@@ -158,9 +158,7 @@ class call_machine : public frame {
     } else if (scope().reported) {
       end_attempt(*this, *scope().reported);
     } else {
-      verdict judged = verdict::success();
-      const std::exception_ptr mistake = exception_from([&] { judged = classify(); });
-      mistake ? classifier_threw(*this, mistake) : end_attempt(*this, judged);
+      end_attempt_with_value();
     }
     return go_outward();
   }
@@ -209,6 +207,13 @@ class call_machine : public frame {
 
   /// Judges the value that the outcome holds. Throws what the classifier throws.
   [[nodiscard]] verdict classify() const { return parts_.plan.classify(parts_.shared.slots.data(), result); }
+
+  /// Ends the attempt with the verdict on that value.
+  void end_attempt_with_value() {
+    verdict judged = verdict::success();
+    const std::exception_ptr mistake = exception_from([&] { judged = classify(); });
+    mistake ? classifier_threw(*this, mistake) : end_attempt(*this, judged);
+  }
 
   /// What the layer hands to whoever will end its wait. Once for each wait, before `wait_until`.
   waiter& new_place(waiting_for reason) noexcept {

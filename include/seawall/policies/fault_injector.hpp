@@ -112,8 +112,8 @@ class fault_source : public idle_when_healthy {
   SEAWALL_NOINLINE fault draw(const environment& env) noexcept {
     const std::lock_guard lock(mutex_);
     random_stream random = options_.seed ? seeded_stream(*options_.seed, draws_++) : env.next_stream();
-    const double ends = share_from(random);
-    const double waits = share_from(random);
+    const double ends = random.share();
+    const double waits = random.share();
     fault drawn;
     ++seen_.calls;
     if (ends < options_.error_rate) {
@@ -145,10 +145,6 @@ class fault_source : public idle_when_healthy {
   }
 
  private:
-  static double share_from(random_stream& random) noexcept {
-    return static_cast<double>(random.next() >> 11U) * 0x1p-53;
-  }
-
   const bool has_result_;
   atomic<bool> enabled_{false};
   mutable std::mutex mutex_;

@@ -74,11 +74,6 @@ class retry_rule : public idle_when_healthy {
     return options_.budget ? &budget_access::rule(*options_.budget) : nullptr;
   }
 
-  [[nodiscard]] std::optional<retry_budget_snapshot> budget_snapshot() const noexcept {
-    if (!options_.budget) return std::nullopt;
-    return options_.budget->snapshot();
-  }
-
   /// The inside has failed. Returns when to try again, having discarded the result; or nothing, to give up.
   SEAWALL_COLD std::optional<time_point> plan(cursor& progress, frame& call) const {
     ++progress.tries;

@@ -76,8 +76,7 @@ class throttle_rule {
     if (std::int64_t calm = calm_from_.load(); calm != 0 && now >= calm)
       calm_from_.compare_exchange_strong(calm, 0);
     const double chance = pass_rate(ctx.priority(), now);
-    if (chance >= 1 ||
-        static_cast<double>(scope_of(ctx).env.next_stream().next() >> 11U) * 0x1p-53 < chance) {
+    if (chance >= 1 || scope_of(ctx).env.next_stream().share() < chance) {
       return permit{};
     }
     counts_of(ctx.priority()).others.add(wrapped(now));

@@ -22,6 +22,7 @@
 
 #include "seawall/detail/exceptions.hpp"
 #include "seawall/detail/function.hpp"
+#include "seawall/detail/utf8.hpp"
 #include "seawall/process/channel.hpp"
 #include "seawall/process/descriptor.hpp"
 #include "seawall/process/ticker.hpp"
@@ -128,7 +129,7 @@ class worker_session {
     const bool is_full = visit_exception<std::bad_alloc>(error, always, false);
     const message_kind kind = is_full ? message_kind::out_of_memory : message_kind::threw;
     const auto send_text = [&](const std::exception& known) {
-      send(kind, std::string_view(known.what()).substr(0, longest_note));
+      send(kind, shortened(known.what(), longest_note));
       return true;
     };
     if (!visit_exception<std::exception>(error, send_text, false)) {

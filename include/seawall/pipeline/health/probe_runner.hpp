@@ -15,19 +15,13 @@ namespace seawall::detail {
 using blocking_probe = shared_function<bool(context&)>;
 using callback_probe = shared_function<void(context&, completion<bool>)>;
 
-/// Whether a blocking probe passes. A pipeline would take `false`, or a failed verdict, for a plain value.
 template <operation F>
 bool probe_passes(F& probe, context& ctx) {
-  using result = std::remove_cvref_t<result_of<F>>;
-  if constexpr (std::is_void_v<result>) {
+  if constexpr (std::is_void_v<result_of<F>>) {
     invoke_operation(probe, ctx);
     return true;
-  } else if constexpr (std::is_same_v<result, bool>) {
-    return invoke_operation(probe, ctx);
-  } else if constexpr (std::is_same_v<result, verdict>) {
-    return invoke_operation(probe, ctx).is_success();
   } else {
-    return default_verdict(invoke_operation(probe, ctx)).is_success();
+    return verdict_of_answer(invoke_operation(probe, ctx)).is_success();
   }
 }
 
@@ -59,9 +53,7 @@ class probe_runner {
 
  private:
   struct judge {
-    verdict operator()(bool passed) const noexcept {
-      return passed ? verdict::success() : verdict::transient();
-    }
+    verdict operator()(bool passed) const noexcept { return verdict_of_answer(passed); }
   };
 
   // Not `start_call`, whose cancellation would reach the probe only after `stop` had returned.

@@ -57,9 +57,7 @@ class fault_layer : public layer {
     } else if (end == fault::ending::error) {
       end_attempt(call, verdict::transient(), errc::dropped);  // this build has no exceptions
     } else {
-      verdict judged = verdict::success();
-      const std::exception_ptr mistake = exception_from([&] { judged = call.classify(); });
-      mistake ? classifier_threw(call, mistake) : end_attempt(call, judged);
+      call.end_attempt_with_value();
     }
     return step::outward;
   }

@@ -11,6 +11,7 @@
 
 #include "seawall/detail/exceptions.hpp"
 #include "seawall/detail/header_text.hpp"
+#include "seawall/detail/utf8.hpp"
 
 namespace seawall {
 
@@ -34,12 +35,10 @@ class config_error : public std::invalid_argument {
 
   // The text may come from a file, and is bound for a log.
   static std::string one_line(std::string_view text) {
-    std::size_t kept = std::min<std::size_t>(text.size(), 600);
-    while (kept != text.size() && kept != 0 && (text[kept] & 0xc0) == 0x80) --kept;  // whole characters
-    std::string line(text.substr(0, kept));
+    std::string line(detail::shortened(text, 600));
     std::replace_if(
         line.begin(), line.end(), [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, '?');
-    return kept == text.size() ? line : line + "...";
+    return line.size() == text.size() ? line : line + "...";
   }
 
   std::size_t path_size_;

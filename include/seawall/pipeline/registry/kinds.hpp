@@ -73,7 +73,7 @@ struct described<retry_options> : plainly_described {
   }
 
   static void show(auto& line, const retry& policy) {
-    if (const auto seen = policy_access::state(policy)->budget_snapshot()) line("budget", seen->available);
+    if (const budget_rule* budget = policy_access::rule(policy).budget()) line("budget", budget->available());
   }
 };
 

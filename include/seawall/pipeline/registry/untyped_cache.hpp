@@ -33,12 +33,7 @@ class untyped_cache {
   using maker = typed_cache (*)(const cache_options&, const std::shared_ptr<clock>&);
 
   untyped_cache(const cache_options& options, std::shared_ptr<clock> time)
-      : options_(options), time_(std::move(time)) {
-    check_between("cache.max_entries", options.max_entries, 1, most_keys);
-    cache_options smallest = options;
-    smallest.max_entries = 1;
-    const cache_store checked(smallest, time_);
-  }
+      : options_(cache_store::checked(options)), time_(std::move(time)) {}
 
   /// Uses `make` unless the cache has a type already, or `make` is null.
   [[nodiscard]] typed_cache typed(maker make = nullptr) const {

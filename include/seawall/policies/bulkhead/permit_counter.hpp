@@ -13,6 +13,7 @@
 #include "seawall/core/time.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/attributes.hpp"
+#include "seawall/detail/platform.hpp"
 
 namespace seawall::detail {
 
@@ -79,8 +80,8 @@ class permit_counter {
     return (word & queue_flag) != 0 ? entry::behind_queue : entry::full;
   }
 
-  alignas(64) atomic<std::uint64_t> word_;
-  alignas(64) int limit_;
+  alignas(cache_line) atomic<std::uint64_t> word_;
+  alignas(cache_line) int limit_;
   mutable int most_holders_;  // above the limit, until those admitted under a higher one have left
 };
 

@@ -70,6 +70,13 @@ class cache_store {
     check_not_null("cache.clock", time != nullptr);
   }
 
+  static const cache_options& checked(const cache_options& options) {
+    check_between("cache.max_entries", options.max_entries, 1, most_keys);
+    check_not_negative("cache.ttl", options.ttl);
+    check_not_negative("cache.stale_for", options.stale_for);
+    return options;
+  }
+
   /// Zero if every entry is in use.
   index pin(std::string_view key) {
     const auto count_out = [&](const entry& old) {
@@ -177,13 +184,6 @@ class cache_store {
     time_point loaded_at;
     shared<cache_load> load;
   };
-
-  static const cache_options& checked(const cache_options& options) {
-    check_between("cache.max_entries", options.max_entries, 1, most_keys);
-    check_not_negative("cache.ttl", options.ttl);
-    check_not_negative("cache.stale_for", options.stale_for);
-    return options;
-  }
 
   void forget(index key) noexcept {
     entry forgotten;

@@ -11,6 +11,7 @@
 #include "seawall/core/clock.hpp"
 #include "seawall/core/verdict.hpp"
 #include "seawall/detail/atomic.hpp"
+#include "seawall/detail/platform.hpp"
 #include "seawall/detail/setting.hpp"
 #include "seawall/policies/circuit_breaker/options.hpp"
 #include "seawall/policies/circuit_breaker/probe_slots.hpp"
@@ -324,7 +325,7 @@ class state_machine {
   }
 
   // What every call reads and only a transition writes shares one cache line. The rule has its own.
-  alignas(64) atomic<std::uint64_t> state_{0};
+  alignas(cache_line) atomic<std::uint64_t> state_{0};
   rising_time opened_at_;
   const clock_services& time_;
   setting<duration> slower_than_;  // zero if calls are not timed

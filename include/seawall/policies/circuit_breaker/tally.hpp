@@ -9,6 +9,7 @@
 
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/attributes.hpp"
+#include "seawall/detail/platform.hpp"
 #include "seawall/policies/circuit_breaker/state_word.hpp"
 
 namespace seawall::detail {
@@ -55,8 +56,8 @@ class tally {
 
  private:
   // Starts in the generation before the first, and unsettled, as it stays under a time window.
-  alignas(64) atomic<std::uint64_t> word_{generation_field::holding(generation_field::largest) |
-                                          std::uint64_t{1} << settled_bits};
+  alignas(cache_line) atomic<std::uint64_t> word_{generation_field::holding(generation_field::largest) |
+                                                  std::uint64_t{1} << settled_bits};
 };
 
 /// Counts failures in a row. The tally holds zero, or `unsettled` plus the failures after the first.

@@ -16,6 +16,7 @@
 #include "seawall/core/time.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/memory.hpp"
+#include "seawall/detail/platform.hpp"
 #include "seawall/detail/setting.hpp"
 #include "seawall/policies/circuit_breaker/state_word.hpp"
 
@@ -95,7 +96,7 @@ class time_window {
     atomic<std::uint64_t> word{0};
   };
 
-  struct alignas(64) row {
+  struct alignas(cache_line) row {
     std::array<cell, 16> cells;
 
     atomic<std::uint64_t>& at(std::uint64_t turn) noexcept { return cells[turn % cells.size()].word; }
