@@ -1,8 +1,7 @@
 // Runs a model's scenarios under Relacy, and prints how many executions each search tried.
 //
 //     MODEL [SCENARIO]           fails if any property breaks, and prints that execution step by step
-//     MODEL SCENARIO PROPERTY    for a weakened variant: checks just that property, and fails unless it
-//     breaks
+//     MODEL SCENARIO PROPERTY    for a weakened variant: checks only that property, which must break
 #include "model/checker.hpp"
 
 #include <cstdio>

@@ -1,4 +1,4 @@
-// A registry's configuration from JSON, through nlohmann/json. Link seawall::json. docs/configuration.md
+// A registry's configuration from JSON, through nlohmann/json. Link seawall::json. docs/config-file.md
 // describes the format.
 //
 //     const seawall::registry pipelines(seawall::read_json_config("seawall.json"));

@@ -1,7 +1,7 @@
 // A store in a PostgreSQL database, which many machines can share. Link `seawall::postgres`.
 //
-//     seawall::redelivery_queue alerts(seawall::postgres_store("host=db dbname=alerts"), {.max_attempts =
-//     5});
+//     const seawall::store store = seawall::postgres_store("host=db dbname=alerts");
+//     seawall::redelivery_queue alerts(store, {.max_attempts = 5});
 #pragma once
 
 #include <libpq-fe.h>

@@ -5,17 +5,14 @@
 
 #include <sqlite3.h>
 
-#include <cerrno>
 #include <chrono>
 #include <filesystem>
 #include <memory>
-#include <mutex>
 #include <string>
-#include <thread>
 
+#include "seawall/adapters/sqlite/database.hpp"
 #include "seawall/adapters/sqlite/session.hpp"
 #include "seawall/detail/check.hpp"
-#include "seawall/detail/random.hpp"
 #include "seawall/durable/all.hpp"
 
 namespace seawall {
@@ -32,89 +29,6 @@ struct sqlite_options {
   std::shared_ptr<seawall::clock> clock{};
 };
 
-namespace detail {
-
-class sqlite_database final : public sql_database {
- public:
-  sqlite_database(const std::string& path, const sqlite_options& options)
-      : timeout_(options.timeout), connection_(open(path)), session_(connection_.get(), true) {
-    give_up_at_ = after(std::chrono::steady_clock::now(), timeout_);
-    sqlite3_extended_result_codes(connection_.get(), 1);
-    sqlite3_busy_handler(
-        connection_.get(),
-        [](void* self, int /*tries*/) {
-          return static_cast<sqlite_database*>(self)->wait_a_little() ? 1 : 0;
-        },
-        this);
-    set("PRAGMA journal_mode = WAL");
-    set(options.sync ? "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON" : "PRAGMA synchronous = NORMAL");
-  }
-
-  void transact(sql_intent intent, sql_work work) override {
-    // Counted from before the mutex, so that threads in line behind a stuck writer give up together.
-    const time_point give_up_at = after(std::chrono::steady_clock::now(), timeout_);
-    const std::lock_guard lock(mutex_);
-    give_up_at_ = give_up_at;
-    try_or_handle(
-        [&] {
-          // A transaction that starts as a reader cannot wait to become a writer.
-          session_.execute(intent == sql_intent::write ? sql_text("BEGIN IMMEDIATE") : sql_text("BEGIN"));
-          work(session_);
-          session_.execute("COMMIT");
-        },
-        [&] {
-          // Some errors end the transaction, and some leave it open.
-          if (session_.in_transaction()) ignoring_exceptions([&] { session_.execute("ROLLBACK"); });
-          resume_unwinding();
-        });
-  }
-
- private:
-  struct close {
-    void operator()(sqlite3* connection) const noexcept { sqlite3_close_v2(connection); }
-  };
-
-  static std::unique_ptr<sqlite3, close> open(const std::string& path) {
-    errno = 0;
-    sqlite3* made = nullptr;
-    const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-    const int status = sqlite3_open_v2(path.c_str(), &made, flags, nullptr);
-    std::unique_ptr<sqlite3, close> connection(made);
-    if (status != SQLITE_OK) {
-      const int cause = made != nullptr ? sqlite3_system_errno(made) : ENOMEM;
-      raise(store_error(store_errc::unavailable, "SQLite: " + path + ": " + sqlite3_errmsg(made) + ": " +
-                                                     std::generic_category().message(cause)));
-    }
-    return connection;
-  }
-
-  // Changing the journal mode can find the file busy without calling the busy handler.
-  void set(const char* pragma) {
-    for (;;) {
-      errno = 0;
-      const int status = sqlite3_exec(connection_.get(), pragma, nullptr, nullptr, nullptr);
-      if (status == SQLITE_OK) return;
-      if ((status & 0xFF) != SQLITE_BUSY || !wait_a_little()) raise(sqlite_error(connection_.get(), status));
-    }
-  }
-
-  // SQLite's own handler sleeps for up to 100 ms at a time, and a busy process then starves the others.
-  bool wait_a_little() noexcept {
-    if (std::chrono::steady_clock::now() >= give_up_at_) return false;
-    std::this_thread::sleep_for(std::chrono::microseconds(random_.between(100, 2000)));
-    return true;
-  }
-
-  const duration timeout_;
-  std::mutex mutex_;
-  time_point give_up_at_;
-  random_stream random_ = fresh_stream();
-  std::unique_ptr<sqlite3, close> connection_;
-  sqlite_session session_;
-};
-
-}  // namespace detail
-
 /// Opens the file, or creates it, and puts it in WAL mode. It must be on a local disk. Throws `store_error`.
 [[nodiscard]] inline store sqlite_store(const std::filesystem::path& path,
                                         const sqlite_options& options = {}) {
@@ -125,7 +39,8 @@ class sqlite_database final : public sql_database {
   if (name.empty() || name.find('\0') != std::string::npos) {
     detail::bad_option("sqlite_store.path", "empty or holds a null", "the name of a file");
   }
-  return detail::store_access::make(std::make_shared<detail::sqlite_database>(name, options), options.clock);
+  return detail::store_access::make(
+      std::make_shared<detail::sqlite_database>(name, options.timeout, options.sync), options.clock);
 }
 
 /// The transaction that is open on `connection`. Begin it with `BEGIN IMMEDIATE`.

@@ -20,7 +20,7 @@ enum class errc : std::uint8_t {
   rate_limited,
   timed_out,
   cancelled,
-  shut_down,   ///< the thread pool takes no more work
+  shut_down,   ///< a thread or process pool takes no more work
   refused,     ///< for a user's own gate, where no other code fits
   dropped,     ///< an async operation let go of its completion without calling it
   overloaded,  ///< an adaptive limit had no room for a call of this priority

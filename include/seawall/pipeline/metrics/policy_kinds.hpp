@@ -225,10 +225,10 @@ void read_gauges(const void* state, series_writer& out) {
 }
 
 template <class State>
-inline constexpr policy_kind kind_of{metrics_of<State>::label, requires {metrics_of<State>::is_keyed;
-}  // namespace seawall::detail
-, metrics_of<State>::usual, &read_gauges<State>
-}
-;
+concept counts_keys_together = metrics_of<State>::is_keyed;
+
+template <class State>
+inline constexpr policy_kind kind_of{metrics_of<State>::label, counts_keys_together<State>,
+                                     metrics_of<State>::usual, &read_gauges<State>};
 
 }  // namespace seawall::detail
