@@ -11,6 +11,7 @@
 
 #include "seawall/pipeline/health/monitor.hpp"
 #include "seawall/pipeline/health/options.hpp"
+#include "seawall/seawall.hpp"
 
 namespace seawall {
 

@@ -22,6 +22,7 @@
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/function.hpp"
 #include "seawall/detail/list.hpp"
+#include "seawall/seawall.hpp"
 
 namespace seawall {
 

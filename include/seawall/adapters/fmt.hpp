@@ -22,6 +22,7 @@
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/exceptions.hpp"
 #include "seawall/detail/utf8.hpp"
+#include "seawall/seawall.hpp"
 
 namespace seawall {
 namespace detail {

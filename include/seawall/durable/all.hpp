@@ -6,3 +6,4 @@
 #include "seawall/durable/leases.hpp"
 #include "seawall/durable/redelivery.hpp"
 #include "seawall/durable/store.hpp"
+#include "seawall/seawall.hpp"
