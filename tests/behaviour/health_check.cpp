@@ -55,8 +55,8 @@ TEST_P(health_checks, open_and_close_the_breaker_without_a_call) {
   EXPECT_EQ(events.back().pipeline, "health_check");
   EXPECT_EQ(probes, (times{0s, 1s, 2s, 3s}));
   EXPECT_EQ(call_that(succeeds()), "ok");
-  const auto [healthy, passes, failures] = check->snapshot();
-  EXPECT_TRUE(healthy && passes == 2 && failures == 2);
+  const health_check_snapshot seen = check->snapshot();
+  EXPECT_TRUE(seen.healthy && seen.successes == 2 && seen.failures == 2);
 }
 
 TEST_P(health_checks, count_only_results_in_a_row) {
