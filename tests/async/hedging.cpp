@@ -326,8 +326,13 @@ TEST_P(hedging, the_delay_follows_a_percentile_and_winning_hedges_do_not_drag_it
   }
   EXPECT_GE(measured.snapshot().delay, 85ms);
   EXPECT_LE(measured.snapshot().delay, 97ms);
-  EXPECT_LE(hedge({.delay = 1h, .percentile = 0.9}, measured).snapshot().delay, 97ms);
-  EXPECT_EQ(hedge({.delay = 1h, .percentile = 0.5}, measured).snapshot().delay, 1h);
+  const auto delay_after_a_reload = [&](double percentile) {
+    seawall::detail::hedge_rule next({.delay = 1h, .percentile = percentile});
+    next.go_on_from(seawall::detail::policy_access::rule(measured));
+    return next.delay();
+  };
+  EXPECT_LE(delay_after_a_reload(0.9), 97ms);
+  EXPECT_EQ(delay_after_a_reload(0.5), 1h);
 }
 
 using hedge_lifetimes = async_fixture;
