@@ -21,8 +21,8 @@ OVER_STORES(redelivery);
 
 TEST_P(redelivery, a_message_outlives_its_queue_and_comes_back_unchanged) {
   const message sent{.id = std::string("a\0'\xff", 4),
-                     .payload = std::string(message::max_payload_size - 1, '\0') + '\xfe',
-                     .subject = std::string(message::max_subject_size, '"'),
+                     .payload = std::string(message::max_payload_bytes - 1, '\0') + '\xfe',
+                     .subject = std::string(message::max_subject_bytes, '"'),
                      .priority = seawall::priority::low,
                      .attempt = 7};
   const auto then = clock->wall_now();

@@ -51,7 +51,7 @@ class kafka_queue {
       detail::bad_option("enqueue_all.size", std::to_string(batch.size()).c_str(), "0 to 10000");
     }
     for (const message& each : batch) {
-      detail::check_size("message.payload", each.payload, 0, state->max_payload_size);
+      detail::check_size("message.payload", each.payload, 0, state->max_payload_bytes);
       detail::check_message(each);
     }
 

@@ -34,13 +34,13 @@ namespace detail {
 
 struct delivery_result {
   verdict judged = verdict::success();
-  std::string error{};    ///< at most `dead_letter::max_error_size`
+  std::string error{};    ///< at most `dead_letter::max_error_bytes`
   bool refused = false;   ///< by a policy on this side, which would refuse the next message too
   bool attempted = true;  ///< false if it was refused before anything was tried
 };
 
 inline std::string bounded_error(std::string_view text) {
-  return std::string(shortened(text, dead_letter::max_error_size));
+  return std::string(shortened(text, dead_letter::max_error_bytes));
 }
 
 inline std::string error_text(const std::exception_ptr& error) {

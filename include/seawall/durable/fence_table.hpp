@@ -22,7 +22,7 @@ namespace seawall {
 
 class fence_table {
  public:
-  static constexpr std::size_t max_resource_size = 255;
+  static constexpr std::size_t max_resource_bytes = 255;
 
   /// Creates its table if need be, so make it outside any transaction.
   explicit fence_table(store where) : store_(std::move(where)) {
@@ -57,7 +57,7 @@ class fence_table {
 
  private:
   static void check(std::string_view resource) {
-    detail::check_size("fence.resource", resource, 1, max_resource_size);
+    detail::check_size("fence.resource", resource, 1, max_resource_bytes);
   }
 
   // SQL has no unsigned numbers: a token of 2^63 or more is stored as a negative one.

@@ -139,13 +139,13 @@ class idempotency_table {
   static constexpr std::int64_t prune_batch = 64;
 
   static void check(const keyed_request& request) {
-    detail::check_size("request.scope", request.scope, 0, keyed_request::max_scope_size);
-    detail::check_size("request.key", request.key, 1, keyed_request::max_key_size);
-    detail::check_size("request.payload", request.payload, 0, keyed_request::max_payload_size);
+    detail::check_size("request.scope", request.scope, 0, keyed_request::max_scope_bytes);
+    detail::check_size("request.key", request.key, 1, keyed_request::max_key_bytes);
+    detail::check_size("request.payload", request.payload, 0, keyed_request::max_payload_bytes);
   }
 
   static void check(const saved_result& result) {
-    detail::check_size("result.body", result.body, 0, saved_result::max_body_size);
+    detail::check_size("result.body", result.body, 0, saved_result::max_body_bytes);
   }
 
   template <class F>

@@ -27,8 +27,8 @@
 namespace seawall {
 
 struct lease {
-  static constexpr std::size_t max_name_size = 255;
-  static constexpr std::size_t max_holder_size = 255;
+  static constexpr std::size_t max_name_bytes = 255;
+  static constexpr std::size_t max_holder_bytes = 255;
 
   std::string name{};
   std::string holder{};  ///< for people to read: the token is what identifies a grant
@@ -54,7 +54,7 @@ class lease_table {
   /// Nothing while the lease is held, be it by the same `holder`. It does not wait for the lease to end.
   [[nodiscard]] std::optional<lease> acquire(std::string_view name, std::string_view holder,
                                              any_duration length) const {
-    detail::check_size("lease.holder", holder, 0, lease::max_holder_size);
+    detail::check_size("lease.holder", holder, 0, lease::max_holder_bytes);
     const time_point deadline = deadline_after(length);
     if (current(name)) return std::nullopt;  // so that standbys, which ask again and again, only read
     const auto granted = detail::transact(store_, [&](detail::sql_session& sql) {
@@ -100,7 +100,7 @@ class lease_table {
 
  private:
   static void check_name(std::string_view name) {
-    detail::check_size("lease.name", name, 1, lease::max_name_size);
+    detail::check_size("lease.name", name, 1, lease::max_name_bytes);
   }
 
   // Read before the store's time is, so that however long the store takes, the deadline is not late.

@@ -14,9 +14,9 @@ namespace seawall {
 
 /// Its strings may hold any bytes.
 struct message {
-  static constexpr std::size_t max_id_size = 255;
-  static constexpr std::size_t max_subject_size = 1024;
-  static constexpr std::size_t max_payload_size = std::size_t{1} << 20U;
+  static constexpr std::size_t max_id_bytes = 255;
+  static constexpr std::size_t max_subject_bytes = 1024;
+  static constexpr std::size_t max_payload_bytes = std::size_t{1} << 20U;
 
   /// Not empty. It is the same at every delivery, so it serves as the idempotency key.
   std::string id{};
@@ -52,7 +52,7 @@ enum class dead_reason : std::uint8_t {
 }
 
 struct dead_letter {
-  static constexpr std::size_t max_error_size = 1024;
+  static constexpr std::size_t max_error_bytes = 1024;
 
   /// Its `attempt` is how many were made.
   seawall::message message{};
@@ -66,9 +66,9 @@ struct dead_letter {
 namespace detail {
 
 inline void check_message(const message& given) {
-  check_size("message.id", given.id, 1, message::max_id_size);
-  check_size("message.payload", given.payload, 0, message::max_payload_size);
-  check_size("message.subject", given.subject, 0, message::max_subject_size);
+  check_size("message.id", given.id, 1, message::max_id_bytes);
+  check_size("message.payload", given.payload, 0, message::max_payload_bytes);
+  check_size("message.subject", given.subject, 0, message::max_subject_bytes);
   check_between("message.priority", static_cast<int>(given.priority), static_cast<int>(priority::low),
                 static_cast<int>(priority::high));
 }

@@ -110,7 +110,7 @@ class redelivery_queue {
   }
 
   bool change_dead(detail::redelivery::dead_letter_action action, std::string_view id) const {
-    detail::check_size("message.id", id, 0, message::max_id_size);
+    detail::check_size("message.id", id, 0, message::max_id_bytes);
     return detail::transact(state_->where, [&](detail::sql_session& sql) { return action(sql, name(), id); });
   }
 

@@ -66,9 +66,9 @@ class settings {
 
   [[nodiscard]] int timeout_ms() const { return number("message.timeout.ms"); }
 
-  [[nodiscard]] std::size_t max_payload_size() const {
+  [[nodiscard]] std::size_t max_payload_bytes() const {
     return smaller(static_cast<std::size_t>(number("message.max.bytes") - headroom),
-                   message::max_payload_size);
+                   message::max_payload_bytes);
   }
 
  private:

@@ -19,7 +19,7 @@ struct queue_state : pinned {
         time(options.clock),
         topics(options),
         chosen(options),
-        max_payload_size(chosen.max_payload_size()),
+        max_payload_bytes(chosen.max_payload_bytes()),
         heard(options.on_problem),
         out(chosen, heard) {}
 
@@ -34,7 +34,7 @@ struct queue_state : pinned {
   const std::shared_ptr<clock> time;
   const topic_names topics;
   const settings chosen;
-  const std::size_t max_payload_size;
+  const std::size_t max_payload_bytes;
   problems heard;
   writer out;
 };

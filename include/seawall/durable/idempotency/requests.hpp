@@ -23,9 +23,9 @@ struct idempotency_options {
 
 /// It refers to its strings.
 struct keyed_request {
-  static constexpr std::size_t max_scope_size = 255;
-  static constexpr std::size_t max_key_size = 255;
-  static constexpr std::size_t max_payload_size = std::size_t{1} << 20U;
+  static constexpr std::size_t max_scope_bytes = 255;
+  static constexpr std::size_t max_key_bytes = 255;
+  static constexpr std::size_t max_payload_bytes = std::size_t{1} << 20U;
 
   /// Whose key it is: the account, say. Without that, one client could be given another's result.
   std::string_view scope{};
@@ -39,7 +39,7 @@ struct keyed_request {
 
 /// A success or a failure: the table does not tell them apart.
 struct saved_result {
-  static constexpr std::size_t max_body_size = std::size_t{1} << 20U;
+  static constexpr std::size_t max_body_bytes = std::size_t{1} << 20U;
 
   int status = 0;
   std::string body{};
