@@ -25,12 +25,13 @@
 #include "seawall/adapters/kafka/options.hpp"
 #include "seawall/adapters/kafka/scan.hpp"
 #include "seawall/adapters/kafka/worker.hpp"
+#include "seawall/seawall.hpp"
 
 namespace seawall {
 
 class kafka_queue {
  public:
-  static constexpr int max_batch = 10'000;
+  static constexpr int max_batch = detail::most_in_a_batch;
 
   /// Waits for no broker.
   explicit kafka_queue(const kafka_options& options)
@@ -47,9 +48,7 @@ class kafka_queue {
   /// written.
   void enqueue_all(std::span<const message> batch) const {
     const auto state = state_;  // `on_problem` may assign to this queue
-    if (batch.size() > max_batch) {
-      detail::bad_option("enqueue_all.size", std::to_string(batch.size()).c_str(), "0 to 10000");
-    }
+    detail::check_batch_size(batch.size());
     for (const message& each : batch) {
       detail::check_size("message.payload", each.payload, 0, state->max_payload_bytes);
       detail::check_message(each);
@@ -98,8 +97,7 @@ class kafka_queue {
   /// Reads the dead-letter topic, by partition and then by age. `limit` is at most 1,000. To replay one,
   /// enqueue its message.
   [[nodiscard]] std::vector<dead_letter> dead_letters(int limit = 100, int skip = 0) const {
-    detail::check_between("dead_letters.limit", limit, 1, 1000);
-    detail::check_at_least("dead_letters.skip", skip, 0);
+    detail::check_dead_letter_page(limit, skip);
     const auto state = state_;
     std::vector<dead_letter> letters;
     detail::kafka::scan topic(state->chosen, state->heard, state->topics.dead());

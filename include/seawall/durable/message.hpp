@@ -65,6 +65,17 @@ struct dead_letter {
 
 namespace detail {
 
+inline constexpr int most_in_a_batch = 10'000;
+
+inline void check_batch_size(std::size_t size) {
+  check_length("enqueue_all.batch", size, 0, most_in_a_batch, "messages");
+}
+
+inline void check_dead_letter_page(int limit, int skip) {
+  check_between("dead_letters.limit", limit, 1, 1000);
+  check_at_least("dead_letters.skip", skip, 0);
+}
+
 inline void check_message(const message& given) {
   check_size("message.id", given.id, 1, message::max_id_bytes);
   check_size("message.payload", given.payload, 0, message::max_payload_bytes);

@@ -27,7 +27,7 @@ namespace seawall {
 
 class redelivery_queue {
  public:
-  static constexpr int max_batch = 10'000;
+  static constexpr int max_batch = detail::most_in_a_batch;
 
   /// Creates its table if need be.
   explicit redelivery_queue(store where, const redelivery_options& options = {})
@@ -68,8 +68,7 @@ class redelivery_queue {
 
   /// In the order of their enqueuing. `limit` is at most 1,000.
   [[nodiscard]] std::vector<dead_letter> dead_letters(int limit = 100, int skip = 0) const {
-    detail::check_between("dead_letters.limit", limit, 1, 1000);
-    detail::check_at_least("dead_letters.skip", skip, 0);
+    detail::check_dead_letter_page(limit, skip);
     const auto list = [&](detail::sql_session& sql) {
       return detail::redelivery::list_dead(sql, name(), limit, skip);
     };
@@ -99,7 +98,7 @@ class redelivery_queue {
 
  private:
   static void check(std::span<const message> batch) {
-    detail::check_length("enqueue_all.batch", batch.size(), 0, max_batch, "messages");
+    detail::check_batch_size(batch.size());
     for (const message& each : batch) detail::check_message(each);
   }
 

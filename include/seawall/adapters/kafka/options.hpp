@@ -55,9 +55,7 @@ class topic_names {
   explicit topic_names(const kafka_options& options) : tiers_(options.retry_tiers), names_{options.topic} {
     check_name("kafka.topic", options.topic, 1, 160);
     check_name("kafka.group", options.group, 0, 79);  // with the rest, within Kafka's 249
-    if (tiers_.empty() || tiers_.size() > 16) {
-      bad_option("kafka.retry_tiers.size()", std::to_string(tiers_.size()).c_str(), "1 to 16");
-    }
+    check_length("kafka.retry_tiers", tiers_.size(), 1, 16, "tiers");
     const std::string stem = options.group.empty() ? options.topic : options.topic + '.' + options.group;
     duration below{};
     for (const duration tier : tiers_) {
