@@ -32,7 +32,7 @@ void await(const char* what, Condition holds) {
 }
 
 /// The numbers of Kafka's requests.
-enum request : std::int16_t { produce = 0, offset_commit = 8 };
+enum request : std::int16_t { produce = 0, offset_commit = 8, heartbeat = 12 };
 
 struct raw_record {
   std::string key{};

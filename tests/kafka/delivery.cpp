@@ -216,5 +216,38 @@ TEST_F(kafka_mock, WhileCommitsFailOnlyAHundredRecordsOfAPartitionAreHandled) {
   EXPECT_EQ(seen.all(), expected);
 }
 
+TEST_F(kafka, EachGroupGetsEveryMessageAndKeepsItsRetriesToItself) {
+  const kafka_queue queue = open();
+  options.group = "audit";
+  const kafka_queue audit = open();
+  queue.enqueue({.id = "a"});
+  const auto first = start(queue, [&](const message& given) {
+    if (given.id == "a") queue.enqueue({.id = "from the handler"});
+    return verdict::success();
+  });
+  const auto second = start(audit, [](const message& given) {
+    return given.attempt == 1 ? verdict::transient() : verdict::success();
+  });
+  await_seen(6);
+  const lines all = seen.all();
+  EXPECT_EQ(std::multiset(all.begin(), all.end()),
+            (std::multiset<std::string>{"a#1", "a#1", "a#2", "from the handler#1", "from the handler#1",
+                                        "from the handler#2"}));
+  EXPECT_EQ(brokers.written(queue.topics()[1]), 0);
+}
+
+TEST_F(kafka_mock, AWorkerThatIsFencedOffSaysSo) {
+  options.settings.insert({{"group.instance.id", "worker-1"}, {"heartbeat.interval.ms", "200"}});
+  options.on_problem = [](std::string_view) { throw std::runtime_error("which changes nothing"); };
+  const kafka_queue queue = open();
+  queue.enqueue({.id = "a"});
+  const handler fence = [&](const message&) {
+    brokers.fail_next(heartbeat, 1, RD_KAFKA_RESP_ERR_FENCED_INSTANCE_ID);
+    return verdict::transient(1h);
+  };
+  const auto error = error_from<store_error>([&] { queue.run(fence, {}); });
+  EXPECT_TRUE(error.code() == store_errc::failed && mentions(error, "group.instance.id")) << error.what();
+}
+
 }  // namespace
 }  // namespace kafka_test

@@ -111,5 +111,15 @@ TEST_F(kafka, AForeignRecordIsAMessageAndADamagedOneADeadLetter) {
   }
 }
 
+TEST_F(kafka, AForeignRecordWithNoRoomForOurHeadersIsHeld) {
+  options.settings["message.max.bytes"] = "20000";
+  const kafka_queue queue = open();
+  brokers.write(options.topic, {.value = std::string(19'950, 'x')});
+  const auto worker = start(queue, [](const message&) { return verdict::permanent(); });
+  await("repeated complaints", [&] { return problems.count("too large") > 2; });
+  EXPECT_EQ(seen.size(), 1U);
+  EXPECT_EQ(committed(), 0);
+}
+
 }  // namespace
 }  // namespace kafka_test
