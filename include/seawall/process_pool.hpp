@@ -52,11 +52,11 @@ class process_pool {
   std::string invoke(context& ctx, std::string_view request) const {
     process_reply reply = try_invoke(ctx, request);
     if (reply.ok()) return std::move(reply.body);
-    const bool is_plain =
-        reply.verdict == verdict::transient() && !detail::verdict_access::is_local(reply.verdict);
-    if (!is_plain) ctx.report(reply.verdict);
+    const verdict judged = reply.verdict();
+    const bool is_plain = judged == verdict::transient() && !detail::verdict_access::is_local(judged);
+    if (!is_plain) ctx.report(judged);
     if (reply.error) detail::raise(*reply.error);
-    detail::raise(rejected_error(*reply.rejection, reply.verdict.kind() != verdict_kind::not_sent));
+    detail::raise(rejected_error(*reply.rejection, reply.sent));
   }
 
   /// The same with failures as values, also for a build without exceptions. The operation should return the

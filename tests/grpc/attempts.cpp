@@ -217,5 +217,11 @@ TEST_P(rpc, may_be_the_last_to_hold_its_stub) {
   EXPECT_EQ(destroyer.get() == finished_on, GetParam() == stub_kind::blocking);
 }
 
+TEST(grpc_replies, made_by_hand_are_judged_by_their_fields) {
+  EXPECT_EQ(grpc_reply<int>{.message = 1}.verdict(), verdict::success());
+  EXPECT_EQ(grpc_reply<int>{.status = grpc::Status(grpc::UNAVAILABLE, "down")}.verdict(),
+            verdict::transient());
+}
+
 }  // namespace
 }  // namespace seawall::test

@@ -24,10 +24,10 @@ TEST_F(process_calls, any_bytes_go_both_ways_up_to_the_limit) {
   const process_reply request = ask(pool, "echo !" + bytes);
   EXPECT_EQ(text_of(request),
             "seawall: the request is 3000001 bytes; process_pool.max_message_bytes is 3000000");
-  EXPECT_EQ(request.verdict, verdict::ignored());
+  EXPECT_EQ(request.verdict(), verdict::ignored());
   const process_reply reply = ask(pool, "fill 3000001");
   EXPECT_THAT(text_of(reply), HasSubstr("' is 3000001 bytes"));
-  EXPECT_EQ(reply.verdict, verdict::permanent());
+  EXPECT_EQ(reply.verdict(), verdict::permanent());
   EXPECT_EQ(pool.snapshot().started, 1U);
 }
 
@@ -37,7 +37,7 @@ TEST_F(process_calls, a_crash_fails_one_call_and_says_how) {
   ASSERT_THAT(text_of(reply), HasSubstr("was killed by signal 11 (SIGSEGV)"));
   EXPECT_EQ(reply.error->code(), process_errc::crashed);
   EXPECT_EQ(reply.error->signal(), SIGSEGV);
-  EXPECT_EQ(reply.verdict, verdict::transient());
+  EXPECT_EQ(reply.verdict(), verdict::transient());
   EXPECT_EQ(pool.snapshot().started, 2U) << "it is replaced at once, and the request is not sent again";
   EXPECT_THAT(text_of(ask(pool, "exit 0")), HasSubstr("exited with status 0"));
   EXPECT_THAT(text_of(ask(pool, "scribble sixteen bytes or more")), HasSubstr("wrote stray bytes"));
@@ -50,7 +50,7 @@ TEST_F(process_calls, the_deadline_and_cancellation_kill_the_worker) {
   pid_t killed = id_from(pool);
   const process_reply late = hang(pool, [&](pid_t) { clock->advance(1h); });
   EXPECT_EQ(text_of(late), "timed_out");
-  EXPECT_EQ(late.verdict, verdict::transient());
+  EXPECT_EQ(late.verdict(), verdict::transient());
   EXPECT_NE(id_from(pool), killed);
   EXPECT_TRUE(is_gone(killed));
 
@@ -72,7 +72,7 @@ TEST_F(process_calls, the_real_clock_ends_a_request_that_the_worker_does_not_rea
   process_reply reply;
   while (reply.ok()) reply = ask(pool, request);  // on a busy machine, time can run out before the attempt
   EXPECT_EQ(text_of(reply), "timed_out");
-  EXPECT_EQ(reply.verdict, verdict::not_sent());
+  EXPECT_EQ(reply.verdict(), verdict::not_sent());
 }
 
 TEST_F(process_calls, a_worker_that_died_while_idle_costs_no_call) {
@@ -206,6 +206,12 @@ TEST_F(process_calls, a_worker_that_runs_out_of_memory_is_replaced) {
 }
 
 #endif
+
+TEST(process_replies, made_by_hand_are_judged_by_their_fields) {
+  EXPECT_EQ(process_reply{.body = "text"}.verdict(), verdict::success());
+  EXPECT_EQ(process_reply{.error = process_error(process_errc::crashed, "gone")}.verdict(),
+            verdict::transient());
+}
 
 }  // namespace
 }  // namespace seawall::test

@@ -9,7 +9,7 @@ using process_starts = process_test;
 TEST_F(process_starts, a_command_that_cannot_start_says_why) {
   const auto problem = [&](const process_pool_options& options) {
     const process_reply reply = ask(process_pool(options), "id");
-    EXPECT_EQ(reply.verdict.kind(), verdict_kind::not_sent);
+    EXPECT_EQ(reply.verdict().kind(), verdict_kind::not_sent);
     EXPECT_TRUE(reply.error && reply.error->code() == process_errc::cannot_start);
     return text_of(reply);
   };
@@ -28,26 +28,26 @@ TEST_F(process_starts, restarts_back_off_until_one_succeeds) {
   process_pool_options options = one_worker("needs " + needed);
   options.restart_backoff = exponential(1s, 1min);
   const process_pool pool(options);
-  EXPECT_EQ(ask(pool, "id").verdict, verdict::not_sent(1s));
+  EXPECT_EQ(ask(pool, "id").verdict(), verdict::not_sent(1s));
   clock->advance(400ms);
   const process_reply held = ask(pool, "id");
   EXPECT_THAT(text_of(held), HasSubstr("exited with status 3"));
-  EXPECT_EQ(held.verdict, verdict::not_sent(600ms));
+  EXPECT_EQ(held.verdict(), verdict::not_sent(600ms));
   EXPECT_EQ(pool.snapshot().started, 1U);
   clock->advance(600ms);
-  EXPECT_EQ(ask(pool, "id").verdict, verdict::not_sent(2s));
+  EXPECT_EQ(ask(pool, "id").verdict(), verdict::not_sent(2s));
 
   ::close(::creat(needed.c_str(), S_IRUSR));
   clock->advance(2s);
   EXPECT_TRUE(ask(pool, "id").ok());
   ::unlink(needed.c_str());
   ask(pool, "exit 1");
-  EXPECT_EQ(ask(pool, "id").verdict, verdict::not_sent(1s));
+  EXPECT_EQ(ask(pool, "id").verdict(), verdict::not_sent(1s));
 }
 
 TEST_F(process_starts, workers_that_fail_together_count_once) {
   const process_pool pool({.command = {"false"}, .workers = 3, .restart_backoff = exponential(1s, 1min)});
-  for (int call = 0; call < 6; ++call) EXPECT_EQ(ask(pool, "id").verdict, verdict::not_sent(1s));
+  for (int call = 0; call < 6; ++call) EXPECT_EQ(ask(pool, "id").verdict(), verdict::not_sent(1s));
   EXPECT_EQ(pool.snapshot().started, 3U);
 }
 
@@ -64,7 +64,7 @@ TEST_F(process_starts, a_slow_start_outlasts_the_calls_that_time_out_on_it) {
     });
     const process_reply reply = ask(pool, "id");
     EXPECT_EQ(text_of(reply), "timed_out");
-    EXPECT_EQ(reply.verdict, verdict::not_sent());
+    EXPECT_EQ(reply.verdict(), verdict::not_sent());
   }
   ::kill(id, SIGCONT);
   EXPECT_EQ(id_from(pool), id);

@@ -1,4 +1,4 @@
-// One request's way through a process pool, and the verdict on each way that it can end.
+// One request's way through a process pool, and each way that it can end.
 #pragma once
 
 #include <pthread.h>
@@ -59,7 +59,7 @@ class process_call : pinned {
   process_reply run(std::string_view request) {
     if (request.size() > pool_.options.max_message_bytes) {
       const std::string problem = over_limit("the request", std::to_string(request.size()));
-      return {.error = error(process_errc::request_too_large, problem), .verdict = verdict::ignored()};
+      return {.error = error(process_errc::request_too_large, problem), .sent = has_sent()};
     }
     if (!pool_.is_ours()) return refused(errc::shut_down);
     const std::optional<errc> refusal = visit_.enter();
@@ -77,7 +77,7 @@ class process_call : pinned {
       if (report.is == result::stopped) return stopped();
       if (report.sent || !may_resend) {
         return {.error = error(process_errc::crashed, name() + " " + report.problem, report.signal),
-                .verdict = no_answer()};
+                .sent = has_sent()};
       }
     }
   }
@@ -98,7 +98,7 @@ class process_call : pinned {
     worker_report report;
     if (worker_->now_at() == stage::vacant) {
       if (const auto hold = restarts.held(env)) {
-        return process_reply{.error = hold->cause, .verdict = no_answer(hold->left)};
+        return process_reply{.error = hold->cause, .sent = has_sent(), .retry_after = hold->left};
       }
       report = pool_.crew.start(*worker_);
     }
@@ -106,7 +106,8 @@ class process_call : pinned {
     if (report.is == result::failed) {
       const process_error cause =
           error(process_errc::cannot_start, name() + " cannot start: " + report.problem, report.signal);
-      return process_reply{.error = cause, .verdict = no_answer(restarts.failed(worker_->round, cause, env))};
+      return process_reply{
+          .error = cause, .sent = has_sent(), .retry_after = restarts.failed(worker_->round, cause, env)};
     }
     if (report.is == result::done) restarts.succeeded();
     if (report.is == result::stopped || must_stop(ctx_)) return stopped();
@@ -117,10 +118,9 @@ class process_call : pinned {
     if (answer.header.kind == message_kind::reply) return {.body = std::move(answer.body)};
     if (answer.header.kind == message_kind::reply_too_large) {
       const std::string problem = over_limit("the reply of " + name(), answer.body);
-      return {.error = error(process_errc::reply_too_large, problem), .verdict = verdict::permanent()};
+      return {.error = error(process_errc::reply_too_large, problem)};
     }
-    return {.error = error(process_errc::threw, name() + " threw: " + answer.body),
-            .verdict = verdict::transient()};
+    return {.error = error(process_errc::threw, name() + " threw: " + answer.body)};
   }
 
   // A verdict is on the whole attempt, which may send several requests. Once one has gone, none says "not
@@ -138,24 +138,17 @@ class process_call : pinned {
     return scope_of(ctx_).find_resource(is_note) != nullptr;
   }
 
-  [[nodiscard]] verdict no_answer(duration retry_after = {}, bool local = false) const noexcept {
-    return verdict_access::make(has_sent() ? verdict_kind::transient : verdict_kind::not_sent, retry_after,
-                                local);
-  }
-
   [[nodiscard]] errc why_stopped() const noexcept {
     const call_scope& call = scope_of(ctx_);
     return !call.cancelled() && call.env.time.has_reached(call.deadline) ? errc::timed_out : errc::cancelled;
   }
 
-  // Before the call had a worker, so not the worker's fault.
   [[nodiscard]] process_reply refused(errc code) const noexcept {
-    return {.rejection = rejection{code}, .verdict = no_answer({}, true)};
+    return {.rejection = rejection{code}, .sent = has_sent(), .admitted = false};
   }
 
   [[nodiscard]] process_reply stopped() const noexcept {
-    const errc code = why_stopped();
-    return {.rejection = rejection{code}, .verdict = no_answer({}, is_local(code))};
+    return {.rejection = rejection{why_stopped()}, .sent = has_sent()};
   }
 
   [[nodiscard]] std::string name() const { return "worker '" + pool_.options.command.front() + "'"; }

@@ -94,14 +94,32 @@ struct process_reply {
   std::string body{};
   std::optional<process_error> error{};
   std::optional<seawall::rejection> rejection{};
-  seawall::verdict verdict = seawall::verdict::success();
+
+  /// False only if no request of this attempt can have reached a worker.
+  bool sent = true;
+
+  /// False if the call ended before its turn came, which is no worker's fault.
+  bool admitted = true;
+
+  /// Until a worker may be started again.
+  duration retry_after{};
+
+  /// What a pipeline makes of this reply, unless it has a classifier.
+  [[nodiscard]] seawall::verdict verdict() const noexcept {
+    if (ok()) return verdict::success();
+    if (error && error->code() == process_errc::request_too_large) return verdict::ignored();
+    if (error && error->code() == process_errc::reply_too_large) return verdict::permanent();
+    const bool local = !admitted || (rejection && detail::is_local(rejection->code));
+    return detail::verdict_access::make(sent ? verdict_kind::transient : verdict_kind::not_sent, retry_after,
+                                        local);
+  }
 
   [[nodiscard]] bool ok() const noexcept { return !error && !rejection; }
 };
 
 template <>
 struct result_traits<process_reply> {
-  static verdict classify(const process_reply& reply) noexcept { return reply.verdict; }
+  static verdict classify(const process_reply& reply) noexcept { return reply.verdict(); }
 };
 
 }  // namespace seawall

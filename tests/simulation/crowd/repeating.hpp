@@ -124,8 +124,8 @@ class failover_subject final : public subject {
                all.clock),
         never_(noted("forced_open", draw.between(0, 7))),
         always_(noted("forced_closed", (never_ + draw.between(1, 7)) % 8)) {
-    if (never_ < endpoints) policy.breaker(never_).force_open();
-    if (always_ < endpoints) policy.breaker(always_).force_closed();
+    if (never_ < endpoints) policy.breaker(static_cast<std::size_t>(never_)).force_open();
+    if (always_ < endpoints) policy.breaker(static_cast<std::size_t>(always_)).force_closed();
     mount(policy);
   }
 
@@ -155,7 +155,8 @@ class failover_subject final : public subject {
 
   void check_at_rest() override {
     for (int endpoint = 0; endpoint != endpoints; ++endpoint) {
-      all().require(policy.breaker(endpoint).snapshot().probes == 0, "every probe slot comes back");
+      all().require(policy.breaker(static_cast<std::size_t>(endpoint)).snapshot().probes == 0,
+                    "every probe slot comes back");
     }
   }
 

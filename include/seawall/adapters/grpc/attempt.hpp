@@ -50,7 +50,6 @@ struct grpc_attempt {
     // gRPC would abort on a value that is not printable.
     if (const char* problem = idempotency_key_problem(ctx.idempotency_key())) {
       reply.status = grpc::Status(grpc::INVALID_ARGUMENT, problem);
-      reply.verdict = verdict::ignored();
       return false;
     }
     if (options.configure) options.configure(rpc);
@@ -70,7 +69,7 @@ struct grpc_attempt {
       status = grpc::Status(grpc::DEADLINE_EXCEEDED, "seawall: the deadline passed");
     }
     if (!status.ok()) reply.message = Reply();
-    reply.verdict = grpc_verdict(status, rpc);
+    reply.pushback = pushback_of(rpc);
     reply.status = std::move(status);
     if (options.inspect) options.inspect(rpc, reply.status);
     return std::move(reply);

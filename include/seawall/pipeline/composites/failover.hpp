@@ -111,9 +111,10 @@ class failover : public detail::policy_handle<detail::failover_rule> {
       : policy_handle(detail::share<detail::failover_rule>(options, time)) {}
 
   /// An endpoint's breaker: to look at, to force, or for a health check.
-  [[nodiscard]] circuit_breaker breaker(int endpoint) const {
-    detail::check_between("failover.endpoint", endpoint, 0, static_cast<int>(rule().count()) - 1);
-    return rule().breaker(static_cast<std::size_t>(endpoint));
+  [[nodiscard]] circuit_breaker breaker(std::size_t endpoint) const {
+    detail::check_between("failover.endpoint", static_cast<double>(endpoint), 0.0,
+                          static_cast<double>(rule().count() - 1));
+    return rule().breaker(endpoint);
   }
 
   /// Each breaker keeps its state. A call in flight may still go to an endpoint that has been dropped, or
