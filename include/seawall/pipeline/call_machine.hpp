@@ -232,8 +232,8 @@ class call_machine : public frame {
 
   [[nodiscard]] const machine_parts& parts() const noexcept { return parts_; }
 
-  bool is_repeating = false;  ///< a retry, a failover or a hedge has sent the call inward once before
   endpoint_note* last_endpoint = nullptr;  ///< inside a hedge
+  bool is_repeating = false;  ///< a retry, a failover or a hedge has sent the call inward once before
 
  private:
   [[nodiscard]] const layer& here() const noexcept { return *parts_.plan.layers[depth_]; }
@@ -262,11 +262,11 @@ class call_machine : public frame {
     return action::wait;
   }
 
+  bool waiting_ = false;  // beside the other flag
   const machine_parts parts_;
   void* const outcome_;
   driver_waiter& place_;
   time_point wait_limit_;
-  bool waiting_ = false;
 };
 
 /// How a layer finds its rule, unless a per-key table has it.

@@ -112,10 +112,10 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
                const void* operation)
       : shared_(std::move(target.shared)),
         inherited_(scope_of(plain_context(*shared_->env, &options))),
+        scheduler_(options.scheduler ? inherited_.adopt(options.scheduler) : shared_->env->scheduler.get()),
         cells_(*target.plan),
         call(*shared_->env, inherited_.options(), result, {*target.plan, *shared_, cells_.data(), operation},
-             *this),
-        scheduler_(options.scheduler ? inherited_.adopt(options.scheduler) : shared_->env->scheduler.get()) {
+             *this) {
     call.scope().is_async = true;
     if (options.parent != nullptr) parents_flag_ = scope_of(*options.parent).children().retried;
   }
@@ -125,10 +125,10 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
   async_driver(call_machine& from, outcome<R>& result)
       : shared_(shared_with_branch(from)),
         inherited_(from.scope()),
+        scheduler_(of(from) == nullptr ? nullptr : of(from)->scheduler_),
         cells_(from.parts().plan),
         call(from.env(), inherited_.options(), result,
-             {from.parts().plan, *shared_, cells_.data(), from.parts().operation, from.depth() + 1}, *this),
-        scheduler_(of(from) == nullptr ? nullptr : of(from)->scheduler_) {
+             {from.parts().plan, *shared_, cells_.data(), from.parts().operation, from.depth() + 1}, *this) {
     call.scope().is_async = true;
     branch_off(from, call);
     call.keeps_late_values = from.keeps_late_values;
@@ -296,13 +296,13 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
 
   std::shared_ptr<const composition> shared_;
   inheritance inherited_;
+  scheduler* scheduler_;
   owned_cells cells_;
 
  protected:
   call_machine call;
 
  private:
-  scheduler* scheduler_;
   std::shared_ptr<atomic<bool>> parents_flag_;
   std::shared_ptr<async_driver> self_;
   std::unique_ptr<scheduler::timer> timer_;
