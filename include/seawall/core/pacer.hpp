@@ -35,7 +35,7 @@ class pacer {
 
   /// Starts full. `per / permits` is at least a nanosecond.
   pacer(time_point origin, double permits, duration per, int burst) noexcept
-      : origin_(origin - horizon),
+      : origin_(origin),
         scale_(best_scale(permits, per)),
         interval_(interval_in_ticks(permits, per, scale_)),
         spare_(static_cast<std::uint64_t>(burst - 1)) {}
@@ -133,7 +133,7 @@ class pacer {
   }
 
   [[nodiscard]] SEAWALL_INLINE std::uint64_t ticks(time_point now) const noexcept {
-    const auto age = smaller<duration>(until(origin_, now), horizon + std::chrono::years(30));
+    const auto age = horizon + smaller<duration>(until(origin_, now), std::chrono::years(30));
     return static_cast<std::uint64_t>(age.count()) * scale_;
   }
 
@@ -149,7 +149,7 @@ class pacer {
     return duration(static_cast<duration::rep>((due - at + scale_ - 1) / scale_));
   }
 
-  const time_point origin_;    // a horizon before the start, so that a full bucket's word is not negative
+  const time_point origin_;    // is tick `horizon`, so that a full bucket's word is not negative
   const std::uint64_t scale_;  // ticks in a nanosecond
   setting<std::uint64_t> interval_;
   setting<std::uint64_t> spare_;  // the permits in a burst, but for the first
