@@ -12,6 +12,8 @@ set(seawall_warning_flags -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror
 add_library(seawall_strict INTERFACE)
 target_link_libraries(seawall_strict INTERFACE seawall::seawall)
 target_compile_options(seawall_strict INTERFACE "$<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:${seawall_warning_flags}>")
+# g++ is about a tenth quicker if it collects no garbage below 1 GB.
+target_compile_options(seawall_strict INTERFACE $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=1000000>)
 
 # Each is taken from the system if it is there, and otherwise fetched at this version.
 FetchContent_Declare(GTest SYSTEM GIT_REPOSITORY https://github.com/google/googletest GIT_TAG release-1.12.1

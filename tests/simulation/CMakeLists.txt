@@ -3,11 +3,6 @@ seawall_add_test(simulation_test simulation_test.cpp generate.cpp model/model.cp
 # The files share the cost of the headers.
 set_target_properties(simulation_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-# There is one thread, so ThreadSanitizer's instrumentation would only slow it down.
-if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
-  target_compile_options(simulation_test PRIVATE -fno-sanitize=thread)
-endif()
-
 # A sanitizer looks for other faults than the model does, and needs fewer scenarios to meet them.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   set_tests_properties(simulation_test PROPERTIES ENVIRONMENT SEAWALL_SCENARIOS=2000)

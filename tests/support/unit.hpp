@@ -45,7 +45,7 @@ void expect_raises(const std::function<void()>& action, std::string_view message
 #else
   std::string pattern;
   for (const char letter : message) {
-    if (letter == '(' || letter == ')' || letter == '+') pattern += '\\';
+    if (std::string_view("()[]{}+*?|^$\\").find(letter) != std::string_view::npos) pattern += '\\';
     pattern += letter;
   }
   GTEST_FLAG_SET(death_test_style, "threadsafe");
