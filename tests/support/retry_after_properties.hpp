@@ -32,7 +32,7 @@ inline const char* broken_property(std::string_view text, std::chrono::system_cl
   if (parse_retry_after(std::string(value) + "0", now)) return "text after the date is accepted";
   if (*wait == duration::zero() || *wait == duration::max()) return nullptr;
   const duration second = std::chrono::seconds(1);
-  const duration past_second = (now.time_since_epoch() % second + *wait % second) % second;
+  const duration past_second = (now.time_since_epoch() % std::chrono::seconds(1) + *wait % second) % second;
   return past_second == duration::zero() ? nullptr : "the wait does not end on a whole second";
 }
 
