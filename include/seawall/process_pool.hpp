@@ -53,7 +53,7 @@ class process_pool {
     process_reply reply = try_invoke(ctx, request);
     if (reply.ok()) return std::move(reply.body);
     const verdict judged = reply.verdict();
-    const bool is_plain = judged == verdict::transient() && !detail::verdict_access::is_local(judged);
+    const bool is_plain = judged == verdict::transient() && judged.blames_dependency();
     if (!is_plain) ctx.report(judged);
     if (reply.error) detail::raise(*reply.error);
     detail::raise(rejected_error(*reply.rejection, reply.sent));

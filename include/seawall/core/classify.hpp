@@ -27,7 +27,8 @@ namespace detail {
 
 /// A call made inside an attempt was rejected. If that was local, the dependency was not to blame.
 constexpr verdict nested_rejection(rejection why) noexcept {
-  return verdict_access::make(verdict_kind::transient, why.retry_after, is_local(why.code));
+  const verdict failed = verdict::transient(why.retry_after);
+  return is_local(why.code) ? stopped_here(failed) : failed;
 }
 
 /// The verdict on what an operation threw, if that is a nested call's rejection.
@@ -85,8 +86,9 @@ struct result_traits<outcome<T>> {
   static verdict classify(const outcome<T>& inner) noexcept {
     if (const auto why = inner.rejection()) return detail::nested_rejection(*why);
     const verdict last = inner.verdict();
-    const bool sent_earlier = last.kind() == verdict_kind::not_sent && inner.maybe_applied();
-    return sent_earlier ? verdict::transient(last.retry_after()) : last;
+    if (last.maybe_applied() || !inner.maybe_applied()) return last;
+    const unsigned facts = detail::verdict_access::facts(last) & ~detail::fact::no_effect;
+    return detail::verdict_access::make(verdict_kind::transient, last.retry_after(), facts);
   }
 };
 

@@ -46,7 +46,9 @@ class deadline_rule {
   SEAWALL_COLD void expire(frame& call) const {
     call.came_late(keep_late_value_);
     // To the policies outside, a timeout is the dependency's failure.
-    if (call.result.code == errc::timed_out) call.result.charged = call.result.judged;
+    if (call.result.code != errc::timed_out) return;
+    call.result.amend(amended(call.result.judgement(), fact::blame, fact::local));
+    call.result.late_success = false;
   }
 
   bool keep_late_value_;

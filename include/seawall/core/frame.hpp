@@ -15,6 +15,13 @@
 
 namespace seawall::detail {
 
+/// What a timeout makes of the verdict on a late result, which it drops. The blame stays as it is.
+constexpr verdict timed_out_after(verdict late) noexcept {
+  const unsigned kept = verdict_access::facts(late) & (fact::blame | fact::no_effect | fact::local);
+  return verdict_access::make(late.maybe_applied() ? verdict_kind::transient : verdict_kind::not_sent,
+                              late.retry_after(), kept | fact::may_pass | fact::not_final);
+}
+
 /// The context that gates see, and that operations see off the quick path, is a frame.
 struct frame : context {
   template <class R>
@@ -58,7 +65,7 @@ struct frame : context {
 
   SEAWALL_COLD void cancel() noexcept {
     drop_value();
-    result.end_locally(verdict_kind::ignored, {errc::cancelled});
+    result.end_locally(verdict::ignored(), errc::cancelled);
   }
 
   /// User code other than the operation threw. Its exception is the result.
@@ -76,7 +83,8 @@ struct frame : context {
     drop_value();
     result.code = errc::timed_out;
     result.from_fallback = false;
-    if (result.judged != verdict_kind::not_sent) result.judged = verdict_kind::transient;
+    result.late_success = result.late_success || result.ok();
+    result.amend(timed_out_after(result.judgement()));
     if (!already) report_expiry();
   }
 
@@ -97,7 +105,7 @@ struct frame : context {
     if (cancelled()) {
       cancel();
     } else if (out_of_time()) {
-      result.judge(verdict_access::make(verdict_kind::not_sent, {}, true));
+      result.judge(stopped_here(verdict::not_sent()));
       time_out();
     } else {
       return true;

@@ -22,28 +22,44 @@ struct call_record {
   duration retry_after{};
   int attempts = 0;
   verdict_kind judged = verdict_kind::success;
-  /// What gates are told. It differs from `judged` when the dependency is not to blame.
-  verdict_kind charged = verdict_kind::success;
-  errc code{};  ///< zero unless rejected
+  std::uint8_t facts = 0;  ///< of the verdict
+  errc code{};             ///< zero unless rejected
   stop_reason why_stopped = stop_reason::none;
   bool has_value = false;
   bool maybe_applied = false;
   bool from_fallback = false;
   bool from_cache = false;
   bool stale = false;
+  bool late_success = false;  ///< the dependency succeeded, and the call timed out all the same
   bool retried = false;
   bool nested_retried = false;  ///< in the latest attempt, a call with this one as parent retried in vain
 
   [[nodiscard]] bool ok() const noexcept { return judged == verdict_kind::success; }
   [[nodiscard]] bool is_rejection() const noexcept { return code != errc{}; }
-  [[nodiscard]] verdict judgement() const noexcept { return verdict_access::make(judged, retry_after); }
-  [[nodiscard]] verdict charge() const noexcept { return verdict_access::make(charged, retry_after); }
+  [[nodiscard]] bool has(unsigned any_of) const noexcept { return (facts & any_of) != 0; }
+
+  [[nodiscard]] verdict judgement() const noexcept {
+    return verdict_access::make(judged, retry_after, facts);
+  }
+
+  /// What gates are told: `ignored` for a failure that is not the dependency's.
+  [[nodiscard]] verdict charge() const noexcept {
+    if (ok() || late_success) return verdict::success();
+    if (has(fact::to_blame)) return judgement();
+    return verdict_access::make(verdict_kind::ignored, retry_after, facts & ~fact::may_pass);
+  }
+
+  /// Changes the verdict on the same result.
+  void amend(verdict result) noexcept {
+    judged = result.kind();
+    facts = static_cast<std::uint8_t>(verdict_access::facts(result));
+    retry_after = result.retry_after();
+  }
 
   void judge(verdict result) noexcept {
-    judged = result.kind();
-    charged = verdict_access::is_local(result) ? verdict_kind::ignored : judged;
-    retry_after = result.retry_after();
+    amend(result);
     code = errc{};
+    late_success = false;
   }
 
   /// The inside is about to run again. The value has been dropped; an exception stays, as a cause.
@@ -54,13 +70,15 @@ struct call_record {
   }
 
   /// The call ends on this side. An earlier attempt's exception stays, as the cause.
-  SEAWALL_INLINE void end_locally(verdict_kind kind, rejection why) noexcept {
-    judge(verdict_access::make(kind, why.retry_after, true));
-    code = why.code;
+  SEAWALL_INLINE void end_locally(verdict as, errc why) noexcept {
+    judge(stopped_here(as));
+    code = why;
     from_fallback = false;
   }
 
-  SEAWALL_INLINE void refuse(rejection why) noexcept { end_locally(verdict_kind::not_sent, why); }
+  SEAWALL_INLINE void refuse(rejection why) noexcept {
+    end_locally(verdict::not_sent(why.retry_after), why.code);
+  }
 
   [[noreturn]] SEAWALL_COLD void raise_failure() const {
     if (!is_rejection()) std::rethrow_exception(exception);

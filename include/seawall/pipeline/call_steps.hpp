@@ -13,7 +13,7 @@ namespace seawall::detail {
 /// User code that says nothing about the dependency threw, such as a classifier: the caller's own mistake.
 SEAWALL_COLD void callers_code_threw(frame& call, const std::exception_ptr& error) noexcept {
   call.replace_with(error);
-  call.result.judge(verdict::ignored());
+  call.result.judge(callers_mistake());
 }
 
 /// Asked before each gate and each attempt. Without options a call cannot be cancelled, and has no deadline
@@ -34,7 +34,7 @@ SEAWALL_NOINLINE void end_attempt(frame& call, verdict judged, errc code = {}) {
   if (result.has_value && result.exception) result.exception = nullptr;  // an earlier attempt's
   result.judge(judged);
   result.code = code;
-  result.maybe_applied = result.maybe_applied || judged.kind() != verdict_kind::not_sent;
+  result.maybe_applied = result.maybe_applied || judged.maybe_applied();
   result.nested_retried = scope.child_retried.load(relaxed);
 
   if (!result.ok()) {
@@ -47,13 +47,13 @@ SEAWALL_NOINLINE void end_attempt(frame& call, verdict judged, errc code = {}) {
 
 SEAWALL_COLD void classifier_threw(frame& call, const std::exception_ptr& error) {
   call.replace_with(error);
-  end_attempt(call, verdict::ignored());
+  end_attempt(call, callers_mistake());
 }
 
 /// A process pool refuses from inside the operation, by reporting a local verdict and throwing. That is this
 /// call's own rejection. Zero for anything else.
 SEAWALL_COLD errc reported_refusal(verdict reported, const std::exception_ptr& error) {
-  if (!verdict_access::is_local(reported)) return {};
+  if (!was_stopped_here(reported)) return {};
   const auto code_of = [](const rejected_error& why) { return is_local(why.code()) ? why.code() : errc{}; };
   return visit_exception<rejected_error>(error, code_of, errc{});
 }

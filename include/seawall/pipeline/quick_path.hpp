@@ -101,7 +101,7 @@ class quick_path {
       return deliver<Result>(*value);
     }
     const verdict same =
-        verdict_access::make(judged.kind(), judged.retry_after(), verdict_access::is_local(judged));
+        verdict_access::make(judged.kind(), judged.retry_after(), verdict_access::facts(judged));
     auto&& passed = pass_on(value);
     const first_attempt<R> made{{stage, same, &thrown, scope}, passed};
     return machine::template run<Result>(policies, ref_to(callable), options, copy(at, each_layer), &made);

@@ -68,7 +68,7 @@ class adaptive_rule {
 
   void complete(permit held, verdict result, const context& ctx) noexcept {
     in_use_.fetch_sub(1);
-    if (result.kind() == verdict_kind::ignored || result.kind() == verdict_kind::permanent) return;
+    if (!result.is_success() && !result.suggests_overload()) return;
     record(held, result.is_success(), scope_of(ctx).env, scope_of(ctx).options, ctx.attempt());
   }
 

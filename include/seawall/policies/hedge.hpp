@@ -92,7 +92,7 @@ class hedge_rule {
     const call_record& result = call.result;
     if (result.judged == verdict_kind::transient || result.judged == verdict_kind::not_sent) {
       // Whoever has asked for a pause gets it, and so does a dependency that has had its retries.
-      const bool refused = result.charged == verdict_kind::ignored;
+      const bool refused = result.has(fact::local);
       if (result.nested_retried || (!refused && result.retry_after > duration::zero()))
         progress.may_add = false;
       if (!refused)

@@ -113,13 +113,11 @@ class retry_rule : public idle_when_healthy {
   stop_reason reason_not_to_retry(const cursor& progress, const frame& call) const noexcept {
     const call_record& result = call.result;
     if (result.code == errc::cancelled) return stop_reason::cancelled;
-    if (result.judged == verdict_kind::permanent || result.judged == verdict_kind::ignored) {
-      return stop_reason::not_retryable;
-    }
+    if (!result.has(fact::may_pass)) return stop_reason::not_retryable;
     if (result.code == errc::timed_out && call.out_of_time()) {
       return stop_reason::deadline;
     }
-    if (result.charged == verdict_kind::ignored && !options_.retry_rejections) return stop_reason::rejected;
+    if (result.has(fact::local) && !options_.retry_rejections) return stop_reason::rejected;
     if (result.maybe_applied && !call.scope().repeatable()) return stop_reason::not_idempotent;
     if (result.nested_retried && !options_.retry_nested) return stop_reason::nested_retries;
     return progress.tries < options_.max_attempts ? stop_reason::none : stop_reason::max_attempts;

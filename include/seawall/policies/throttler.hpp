@@ -85,9 +85,9 @@ class throttle_rule {
 
   // A call that is sent counts only when it ends, so a burst of calls in flight does not look like failure.
   void complete(permit /*held*/, verdict result, const context& ctx) noexcept {
-    if (result.kind() == verdict_kind::ignored) return;
+    if (!result.is_success() && !result.blames_dependency()) return;
     const std::int64_t now = current_slice();
-    if (result.is_success() || result.kind() == verdict_kind::permanent) {
+    if (!result.suggests_overload()) {
       // While all is calm, priorities are not told apart, because the quick path does not know them.
       return counts_of(is_calm(now) ? priority::normal : ctx.priority()).accepts.add(wrapped(now));
     }

@@ -107,11 +107,11 @@ struct process_reply {
   /// What a pipeline makes of this reply, unless it has a classifier.
   [[nodiscard]] seawall::verdict verdict() const noexcept {
     if (ok()) return verdict::success();
-    if (error && error->code() == process_errc::request_too_large) return verdict::ignored();
+    if (error && error->code() == process_errc::request_too_large) return detail::callers_mistake();
     if (error && error->code() == process_errc::reply_too_large) return verdict::permanent();
     const bool local = !admitted || (rejection && detail::is_local(rejection->code));
-    return detail::verdict_access::make(sent ? verdict_kind::transient : verdict_kind::not_sent, retry_after,
-                                        local);
+    const seawall::verdict failed = sent ? verdict::transient(retry_after) : verdict::not_sent(retry_after);
+    return local ? detail::stopped_here(failed) : failed;
   }
 
   [[nodiscard]] bool ok() const noexcept { return !error && !rejection; }

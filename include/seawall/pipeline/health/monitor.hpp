@@ -107,7 +107,9 @@ class health_monitor : public std::enable_shared_from_this<health_monitor> {
   }
 
   static call_record failure(errc code, const std::exception_ptr& error = nullptr) noexcept {
-    return {.exception = error, .attempts = 1, .judged = verdict_kind::transient, .code = code};
+    call_record failed{.exception = error, .attempts = 1, .code = code};
+    failed.amend(verdict::transient());
+    return failed;
   }
 
   /// The pool is full only if an earlier probe still hangs there.

@@ -36,8 +36,7 @@ class failover_layer final : public layer {
   step leave(call_machine& call) const override {
     call_record& result = call.result;
     const std::uint8_t failed_at = call.scope().endpoint;
-    breaker(call).settle(call.remembered<memory>().ticket, result.ok() ? verdict::success() : result.charge(),
-                         &call);
+    breaker(call).settle(call.remembered<memory>().ticket, result.charge(), &call);
     // With no other endpoint to be had, the caller gets this one's result.
     duration soonest{};
     if (result.ok() || !failover_rule::may_move_on(call) || !admit_next(call, soonest)) return go_out(call);

@@ -31,7 +31,7 @@ class gate_layer : public layer {
 
   step leave(call_machine& call) const override {
     auto& held = call.remembered<permit>();
-    const verdict charge = call.result.ok() ? verdict::success() : call.result.charge();
+    const verdict charge = call.result.charge();
     ignoring_exceptions(
         [&] { Rule::of(call).complete(std::move(held), charge, static_cast<const context&>(call)); });
     std::destroy_at(std::addressof(held));  // NOLINT(bugprone-use-after-move): to be destroyed all the same

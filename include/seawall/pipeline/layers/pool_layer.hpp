@@ -15,9 +15,9 @@ namespace seawall::detail {
 
 /// The inner part is out of time, or its caller cancelled. `ran` is whether it may have made an attempt.
 SEAWALL_COLD void end_unfinished(frame& call, bool ran) {
-  const bool unsent = !ran || call.result.judged == verdict_kind::not_sent;
-  call.result.judge(
-      verdict_access::make(unsent ? verdict_kind::not_sent : verdict_kind::transient, {}, !ran));
+  const verdict failed =
+      ran && call.result.judgement().maybe_applied() ? verdict::transient() : verdict::not_sent();
+  call.result.judge(ran ? failed : stopped_here(failed));
   call.time_out();
 }
 

@@ -80,11 +80,12 @@ struct adaptive_timeout_layer final : layer {
 /// A substitute is judged like any value. If it fails too, the dependency is no more to blame than it was.
 SEAWALL_COLD void judge_substitute(call_machine& call) {
   call_record& record = call.result;
-  const verdict_kind charged = record.charged;
+  constexpr unsigned whose_fault = fact::blame | fact::local;
+  const unsigned cause = record.facts & whose_fault;
   if (const std::exception_ptr mistake = exception_from([&] { record.judge(call.classify()); })) {
     return callers_code_threw(call, mistake);
   }
-  if (!record.ok()) record.charged = charged;
+  if (!record.ok()) record.amend(amended(record.judgement(), cause, whose_fault));
 }
 
 template <class F, class R>

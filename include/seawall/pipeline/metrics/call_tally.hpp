@@ -74,7 +74,7 @@ class call_tally {
   enum ending : std::size_t { failure, ignored, rejected, timed_out, cancelled };
   static constexpr std::array<std::string_view, 5> endings{"failure", "ignored", "rejected", "timed_out",
                                                            "cancelled"};
-  static constexpr std::size_t verdict_kinds = static_cast<std::size_t>(verdict_kind::ignored) + 1;
+  static constexpr std::size_t verdict_kinds = static_cast<std::size_t>(verdict_kind::again) + 1;
   static constexpr unsigned most_stripes = 64;
 
   struct histogram {

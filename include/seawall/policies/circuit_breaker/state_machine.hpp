@@ -76,9 +76,9 @@ class state_machine {
   template <class Report>
   SEAWALL_INLINE void complete(breaker_ticket ticket, verdict result, Report report) {
     if (ticket.state.mode() != breaker_mode::closed || ticket.started != 0) [[unlikely]] {
-      complete_any(ticket.state, ticket.started, ticket.probe_slot, result.kind(), report);
-    } else if (result.is_success() ? !rule_.is_settled(ticket.state) : result.is_failure()) {
-      record(ticket.state, {.failed = result.is_failure()}, report);
+      complete_any(ticket.state, ticket.started, ticket.probe_slot, result, report);
+    } else if (result.is_success() ? !rule_.is_settled(ticket.state) : result.blames_dependency()) {
+      record(ticket.state, {.failed = result.blames_dependency()}, report);
     }
   }
 
@@ -299,12 +299,12 @@ class state_machine {
 
   template <class Report>
   SEAWALL_NOINLINE void complete_any(state_word admitted_in, std::int64_t started, std::size_t probe_slot,
-                                     verdict_kind result, Report report) {
-    const bool counts = result != verdict_kind::ignored;
+                                     verdict result, Report report) {
+    const bool counts = result.is_success() || result.blames_dependency();
     const time_point now = time_.now();
     const duration allowed = slower_than_.get();
     const bool timed = started != 0 && allowed != duration::zero();
-    const call_marks marks{.failed = result != verdict_kind::success,
+    const call_marks marks{.failed = result.blames_dependency(),
                            .slow = timed && now.time_since_epoch() - duration(started - 1) > allowed};
     if (admitted_in.mode() == breaker_mode::closed) {
       if (counts && (marks.any() || !rule_.is_settled(admitted_in))) record(admitted_in, marks, report);
