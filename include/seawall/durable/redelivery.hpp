@@ -31,7 +31,15 @@ class redelivery_queue {
 
   /// Creates its table if need be.
   explicit redelivery_queue(store where, const redelivery_options& options = {})
-      : state_(std::make_shared<detail::redelivery::queue_state>(std::move(where), options)) {}
+      : state_(std::make_shared<detail::redelivery::queue_state>(where, options)), where_(std::move(where)) {}
+
+  /// The same queue, for a caller who waits for the store only until `limit`. Its `deliver_due` then takes no
+  /// further message, but still records what the handler has done.
+  [[nodiscard]] redelivery_queue within(wait_limit limit) const {
+    redelivery_queue limited = *this;
+    limited.where_ = detail::store_access::within(where_, std::move(limit));
+    return limited;
+  }
 
   /// The message is durable when this returns. False if its id is known already: then nothing changes, so
   /// it is safe to call again after any error.
@@ -45,12 +53,12 @@ class redelivery_queue {
   /// All or none, in one transaction. Returns how many ids were new.
   std::size_t enqueue_all(std::span<const message> batch) const {
     check(batch);
-    return detail::transact(state_->where, [&](detail::sql_session& sql) { return add(sql, batch); });
+    return detail::transact(where_, [&](detail::sql_session& sql) { return add(sql, batch); });
   }
 
   std::size_t enqueue_all(const open_transaction& open, std::span<const message> batch) const {
     check(batch);
-    return detail::transact(state_->where, open, [&](detail::sql_session& sql) { return add(sql, batch); });
+    return detail::transact(where_, open, [&](detail::sql_session& sql) { return add(sql, batch); });
   }
 
   /// Hands each due message to `handler` on this thread, the highest priority first and then the oldest, and
@@ -61,7 +69,7 @@ class redelivery_queue {
                           std::size_t limit = std::numeric_limits<std::size_t>::max()) const {
     detail::check_callable("deliver_due.handler", handler);
     const auto state = state_;  // the handler may assign to this queue
-    detail::redelivery::pass round(*state, limit);
+    detail::redelivery::pass round(*state, where_, limit);
     while (const message* const due = round.next()) round.record(detail::run_handler(handler, *due));
     return round.attempted();
   }
@@ -72,7 +80,7 @@ class redelivery_queue {
     const auto list = [&](detail::sql_session& sql) {
       return detail::redelivery::list_dead(sql, name(), limit, skip);
     };
-    return detail::transact(state_->where, list, detail::sql_intent::read);
+    return detail::transact(where_, list, detail::sql_intent::read);
   }
 
   /// Queues a dead letter again, with its attempts and age at zero. False if there is none with this id, or a
@@ -80,20 +88,20 @@ class redelivery_queue {
   bool replay(std::string_view id) const { return change_dead(detail::redelivery::replay_dead, id); }
 
   std::size_t replay_all() const {
-    return detail::redelivery::for_all_dead(state_->where, name(), detail::redelivery::replay_dead);
+    return detail::redelivery::for_all_dead(where_, name(), detail::redelivery::replay_dead);
   }
 
   /// Deletes a dead letter, and forgets its id. False if there is none with this id.
   bool purge(std::string_view id) const { return change_dead(detail::redelivery::purge_dead, id); }
 
   std::size_t purge_all() const {
-    return detail::redelivery::for_all_dead(state_->where, name(), detail::redelivery::purge_dead);
+    return detail::redelivery::for_all_dead(where_, name(), detail::redelivery::purge_dead);
   }
 
   /// Counts every row, so it is for a dashboard and not for each message.
   [[nodiscard]] redelivery_snapshot snapshot() const {
     const auto count = [&](detail::sql_session& sql) { return detail::redelivery::count_lanes(sql, name()); };
-    return detail::transact(state_->where, count, detail::sql_intent::read);
+    return detail::transact(where_, count, detail::sql_intent::read);
   }
 
  private:
@@ -110,10 +118,11 @@ class redelivery_queue {
 
   bool change_dead(detail::redelivery::dead_letter_action action, std::string_view id) const {
     detail::check_size("message.id", id, 0, message::max_id_bytes);
-    return detail::transact(state_->where, [&](detail::sql_session& sql) { return action(sql, name(), id); });
+    return detail::transact(where_, [&](detail::sql_session& sql) { return action(sql, name(), id); });
   }
 
   std::shared_ptr<detail::redelivery::queue_state> state_;
+  store where_;  ///< with this copy's limit on waits
 };
 
 }  // namespace seawall

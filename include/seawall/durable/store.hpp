@@ -17,6 +17,7 @@
 #include "seawall/detail/exceptions.hpp"
 #include "seawall/durable/sql.hpp"
 #include "seawall/durable/store_error.hpp"
+#include "seawall/durable/wait_limit.hpp"
 
 namespace seawall {
 namespace detail {
@@ -32,6 +33,7 @@ class store {
 
   std::shared_ptr<detail::sql_database> database_;
   std::shared_ptr<clock> clock_;  ///< null for the database's own
+  detail::caller_limit limit_;
 };
 
 /// A transaction that the user has begun, on their own connection to a store's database: `in_transaction`
@@ -65,6 +67,14 @@ struct store_access {
   static std::shared_ptr<clock> local_clock(const store& where) {
     return where.clock_ ? where.clock_ : real_clock();
   }
+
+  /// The same store, for a caller who waits only so long.
+  static store within(store where, wait_limit limit) {
+    where.limit_ = caller_limit(std::move(limit), local_clock(where));
+    return where;
+  }
+
+  static const caller_limit& limit(const store& where) noexcept { return where.limit_; }
 };
 
 template <class Body>

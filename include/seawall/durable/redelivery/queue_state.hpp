@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -33,14 +34,18 @@ class queue_state : pinned {
   /// one is kept, so there is at most one for each thread.
   void hold(settlement done) {
     const std::lock_guard lock(mutex_);
-    held_.push_back(std::move(done));
+    held_.push_back(std::make_shared<const settlement>(std::move(done)));
   }
 
-  void settle_held() {
-    const std::lock_guard lock(mutex_);
+  /// Workers do not wait for each other here, or each would add a hung store's timeout to the next one's.
+  void settle_held(const store& callers_store) {
+    std::unique_lock lock(mutex_);
     while (!held_.empty()) {
-      transact(where, [&](sql_session& sql) { settle(sql, options.name, held_.back()); });
-      held_.pop_back();
+      const std::shared_ptr<const settlement> done = held_.back();
+      lock.unlock();
+      transact(callers_store, [&](sql_session& sql) { settle(sql, options.name, *done); });
+      lock.lock();
+      std::erase(held_, done);
     }
   }
 
@@ -51,18 +56,19 @@ class queue_state : pinned {
 
  private:
   std::mutex mutex_;
-  std::vector<settlement> held_;
+  std::vector<std::shared_ptr<const settlement>> held_;
 };
 
 /// Call `next` until it gives null, and `record` after each message. A result and the next claim share one
 /// transaction.
 class pass : pinned {
  public:
-  pass(queue_state& queue, std::size_t limit) : queue_(queue), limit_(limit) {
-    queue_.settle_held();
+  pass(queue_state& queue, store callers_store, std::size_t limit)
+      : queue_(queue), callers_store_(std::move(callers_store)), limit_(limit) {
+    queue_.settle_held(callers_store_);
     std::optional<wall_time> cutoff;
     for (bool more = true; more;) {
-      more = transact(queue_.where, [&](sql_session& sql) {
+      more = transact(callers_store_, [&](sql_session& sql) {
         if (!cutoff) cutoff = sql.now();
         horizon_ = newest_seq(sql);
         return wake_due(sql, queue_.options.name, *cutoff) || forget_old(sql, queue_.options, *cutoff);
@@ -72,7 +78,8 @@ class pass : pinned {
 
   [[nodiscard]] const message* next() {
     for (;;) {
-      const bool wants_more = !paused_ && attempted_ < limit_;
+      const bool wants_more =
+          !paused_ && attempted_ < limit_ && !store_access::limit(callers_store_).is_reached();
       if (!wants_more && !unsettled_) return nullptr;
       search_result search = try_or_handle([&] { return step(wants_more); },
                                            [&]() -> search_result {
@@ -103,7 +110,8 @@ class pass : pinned {
 
  private:
   search_result step(bool wants_more) {
-    return transact(queue_.where, [&](sql_session& sql) {
+    // A result is recorded however impatient the caller, or its handler would run again.
+    return transact(unsettled_ ? queue_.where : callers_store_, [&](sql_session& sql) {
       if (unsettled_) settle(sql, queue_.options.name, *unsettled_);
       if (!wants_more) return search_result{std::nullopt, true};
       return claim_next(sql, queue_.options, queue_.rule, horizon_);
@@ -111,6 +119,7 @@ class pass : pinned {
   }
 
   queue_state& queue_;
+  const store callers_store_;  ///< with the caller's limit on waits
   const std::shared_ptr<clock> clock_ = store_access::local_clock(queue_.where);
   const std::size_t limit_;
   std::size_t attempted_ = 0;

@@ -1,0 +1,84 @@
+// How long one caller will wait for a store. Each durable part takes one in `within`:
+//
+//     policies.call([&](seawall::context& ctx) { queue.within(ctx).enqueue(alert); });
+//     leases.within(held.deadline).renew(held, 30s);
+//
+// An operation that meets the limit throws `rejected_error`, with `timed_out` or `cancelled`.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <stop_token>
+#include <utility>
+
+#include "seawall/core/clock.hpp"
+#include "seawall/core/context.hpp"
+#include "seawall/core/errors.hpp"
+#include "seawall/core/time.hpp"
+#include "seawall/detail/exceptions.hpp"
+
+namespace seawall {
+namespace detail {
+class caller_limit;
+}
+
+class wait_limit {
+ public:
+  /// The attempt's deadline and cancellation. It keeps no reference to `ctx`.
+  wait_limit(const context& ctx)
+      : deadline_(ctx.deadline()), stop_(ctx.stop_token()), clock_(detail::scope_of(ctx).env.time_source) {}
+
+  /// `deadline` is on the store's clock, which is `std::chrono::steady_clock` unless a test gave another.
+  wait_limit(time_point deadline, std::stop_token stop = {}) noexcept
+      : deadline_(deadline), stop_(std::move(stop)) {}
+
+  wait_limit(std::stop_token stop) noexcept : wait_limit(time_point::max(), std::move(stop)) {}
+
+ private:
+  friend detail::caller_limit;
+
+  time_point deadline_;
+  std::stop_token stop_;
+  std::shared_ptr<clock> clock_;  ///< null for the store's
+};
+
+namespace detail {
+
+/// A `wait_limit` as a store applies it. By default it is never reached.
+class caller_limit {
+ public:
+  /// A thread that waits for a store looks at its limit this often.
+  static constexpr std::chrono::milliseconds poll_interval{10};
+
+  caller_limit() noexcept = default;
+
+  caller_limit(wait_limit given, std::shared_ptr<clock> stores_clock) noexcept : given_(std::move(given)) {
+    if (!given_.clock_) given_.clock_ = std::move(stores_clock);
+  }
+
+  [[nodiscard]] bool can_be_reached() const noexcept {
+    return given_.deadline_ != never || given_.stop_.stop_possible();
+  }
+
+  [[nodiscard]] bool is_reached() const noexcept { return is_late() || given_.stop_.stop_requested(); }
+
+  /// Once it is reached.
+  [[noreturn]] void give_up(bool maybe_applied = false) const {
+    // A context's token fires at its deadline too, so the time is asked first.
+    raise(rejected_error({is_late() ? errc::timed_out : errc::cancelled}, maybe_applied));
+  }
+
+  void check() const {
+    if (is_reached()) give_up();
+  }
+
+ private:
+  [[nodiscard]] bool is_late() const noexcept {
+    return given_.deadline_ != never && given_.clock_->now() >= given_.deadline_;
+  }
+
+  wait_limit given_{never};
+};
+
+}  // namespace detail
+}  // namespace seawall
