@@ -28,12 +28,16 @@ concept http_header_range = requires(const T& headers) {
 };
 
 struct http_verdict_options {
-  /// Judges a POST as it would a GET. Set it when the call has an idempotency key, or is marked as not
-  /// idempotent: the pipeline then knows what it may repeat.
+  /// Judges a POST as it would a GET. Set it when the call is marked as not idempotent: the pipeline then
+  /// knows what it may repeat.
   bool any_method = false;
 
   /// For a `Retry-After` date in a reply that has no `Date`. If unset, the system clock is read.
   std::optional<std::chrono::system_clock::time_point> now{};
+
+  /// The request has an idempotency key, so a 409 may mean that the key is still in use. Implies
+  /// `any_method`.
+  bool has_key = false;
 };
 
 namespace detail {
@@ -87,6 +91,20 @@ std::optional<duration> find_retry_after(const Headers& headers, const http_verd
   return longest;
 }
 
+/// Whether the server says that this is the stored result of an earlier request with the same key.
+template <class Headers>
+bool is_replay(const Headers& headers) {
+  for (const auto& header : headers) {
+    if (same_name(header.first, "Idempotent-Replayed")) return same_name(trimmed(header.second), "true");
+  }
+  return false;
+}
+
+/// Statuses about the state of one resource or one request, which a healthy server gives too.
+constexpr bool is_blameless_status(int status) noexcept {
+  return status == 404 || status == 409 || status == 423 || status == 425;
+}
+
 }  // namespace detail
 
 /// The wait that a `Retry-After` value asks for: whole seconds, or a date in any of HTTP's three forms. Zero
@@ -102,14 +120,20 @@ std::optional<duration> find_retry_after(const Headers& headers, const http_verd
 template <http_header_range Headers = std::initializer_list<std::pair<std::string_view, std::string_view>>>
 [[nodiscard]] verdict http_verdict(std::string_view method, int status, const Headers& headers = {},
                                    const http_verdict_options& options = {}) {
-  if (status >= 100 && status < 400) return verdict::success();
+  // Any other 1xx only announces a reply.
+  if (status == 101 || (status >= 200 && status < 400)) return verdict::success();
   if (status == 501 || status == 505) return verdict::permanent();
 
   const std::optional<duration> wait = detail::find_retry_after(headers, options);
+  // No attempt can know that it is the first with its key: a hedge may overtake it, and a queue redeliver.
+  const bool key_in_use = status == 409 && options.has_key && !detail::is_replay(headers);
   const bool callers_fault = status >= 400 && status < 500 && status != 408 && status != 425 && status != 429;
-  if (callers_fault && !wait) return verdict::ignored();
-  if (!options.any_method && !detail::is_idempotent_method(method)) return verdict::permanent();
-  return verdict::transient(wait.value_or(duration::zero()));
+  if (callers_fault && !wait && !key_in_use) return verdict::ignored();
+
+  const bool may_repeat = options.any_method || options.has_key || detail::is_idempotent_method(method);
+  const verdict failed =
+      may_repeat ? verdict::transient(wait.value_or(duration::zero())) : detail::unrepeatable_failure();
+  return detail::is_blameless_status(status) ? detail::blameless(failed) : failed;
 }
 
 }  // namespace seawall

@@ -5,6 +5,7 @@
 
 #include "seawall/adapters/curl.hpp"
 #include "server.hpp"
+#include "support/answers.hpp"
 #include "support/unit.hpp"
 
 namespace seawall::test {

@@ -32,6 +32,26 @@ TEST_F(curl, judges_a_reply_made_by_hand_like_a_real_one) {
   EXPECT_EQ((curl_reply{.status = 200, .error = CURLE_PARTIAL_FILE}.verdict()), verdict::transient());
 }
 
+TEST(curl_replies, answer_each_question_for_each_cause_of_error) {
+  struct row {
+    CURLcode error;
+    const char* before_sending;
+    const char* after;
+  };
+  for (const auto& [error, before_sending, after] : std::vector<row>{
+           {CURLE_OPERATION_TIMEDOUT, "not_sent: repeat blame overload",
+            "transient: repeat blame overload applied"},
+           {CURLE_PEER_FAILED_VERIFICATION, "not_sent: repeat blame", "transient: repeat blame applied"},
+           {CURLE_OUT_OF_MEMORY, "not_sent: repeat", "transient: repeat applied"},
+           {CURLE_ABORTED_BY_CALLBACK, "not_sent: repeat stopped", "ignored: applied stopped"},
+           {CURLE_URL_MALFORMAT, "ignored:", "permanent: blame applied final"},
+           {CURLE_READ_ERROR, "ignored:", "permanent: applied"},
+           {CURLE_FILESIZE_EXCEEDED, "ignored:", "permanent: applied"}}) {
+    EXPECT_EQ(answers_of(curl_reply{.error = error}.verdict()), before_sending) << error;
+    EXPECT_EQ(answers_of(curl_reply{.error = error, .sent = true}.verdict()), after) << error;
+  }
+}
+
 TEST_F(curl, sends_each_method_with_its_headers_and_body) {
   server.start({{"HTTP/1.1 200 OK\r\nContent-Length: 99999999999\r\n\r\n"}, reply_with(200)});
   EXPECT_TRUE(web.call(api, {.method = "HEAD", .url = server.url()}).ok());
@@ -125,6 +145,7 @@ TEST_F(curl, refuses_text_that_would_change_the_request) {
     const auto result = web.try_call(api, request, {.idempotency_key = key});
     EXPECT_EQ(result.verdict(), verdict::ignored()) << why;
     EXPECT_FALSE(result.value().sent) << why;
+    EXPECT_FALSE(result.maybe_applied()) << why;
     EXPECT_THAT(result.value().error_text, HasSubstr(why));
   };
   const std::string url = server.url();

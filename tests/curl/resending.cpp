@@ -105,8 +105,23 @@ TEST_F(curl, hedges_a_post_only_if_it_has_a_key) {
   EXPECT_EQ(server.received.count(), 3);
 }
 
-TEST_F(curl, takes_a_first_attempts_409_for_a_real_conflict) {
-  server.start({reply_with(409)});
+TEST_F(curl, repeats_a_keyed_409_on_any_attempt_and_blames_nobody) {
+  server.start({reply_with(409), reply_with(201), reply_with(409)});
+  EXPECT_EQ(web.call(api, post(), {.idempotency_key = "k"}).status, 201);
+
+  const auto lasting = web.try_call(api, post(), {.idempotency_key = "k"});
+  EXPECT_EQ(lasting.attempts(), 3);
+  EXPECT_EQ(lasting.value().status, 409);
+  EXPECT_EQ(answers_of(lasting.verdict()), "transient: repeat applied");
+
+  curl_request own_key = post();
+  EXPECT_EQ(answers_of(web.call(api, own_key).verdict()), "ignored: applied final");
+  own_key.headers = {{"idempotency-key", "k"}};
+  EXPECT_EQ(answers_of(web.call(api, own_key).verdict()), "transient: repeat applied");
+}
+
+TEST_F(curl, takes_a_replayed_409_for_a_real_conflict) {
+  server.start({reply_with(409, "", "Idempotent-Replayed: true\r\n")});
   const curl_client draft(direct({.key_header = "X-Key", .quote_key = true}));
   EXPECT_EQ(draft.call(api, post(), {.idempotency_key = R"(a"b\c)"}).verdict(), verdict::ignored());
   ASSERT_EQ(server.received.count(), 1);

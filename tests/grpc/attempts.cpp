@@ -63,6 +63,32 @@ TEST_P(rpc, obeys_pushback) {
   EXPECT_EQ(get(once).verdict(), verdict::ignored());
 }
 
+TEST_P(rpc, answers_each_question_by_itself) {
+  const std::vector<std::pair<handler, const char*>> table{
+      {ending(grpc::ALREADY_EXISTS), "ignored: applied final"},
+      {ending(grpc::INVALID_ARGUMENT), "ignored: applied final"},
+      {ending(grpc::ABORTED), "ignored: applied"},
+      {ending(grpc::INTERNAL), "permanent: blame applied final"},
+      {ending(grpc::CANCELLED), "transient: repeat blame overload applied"},
+      {ending(grpc::RESOURCE_EXHAUSTED), "transient: repeat blame overload applied"},
+      {ending(grpc::UNAVAILABLE, "-1"), "permanent: blame overload applied"}};
+  for (const auto& row : table) service.script.push_back(row.first);
+  for (const auto& row : table) EXPECT_EQ(answers_of(get(once).value().verdict()), row.second);
+}
+
+TEST_P(rpc, neither_retries_nor_blames_a_message_over_a_size_limit) {
+  service.script = {ending(grpc::OK)};
+  for (const char* limit : {GRPC_ARG_MAX_SEND_MESSAGE_LENGTH, GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH}) {
+    grpc::ChannelArguments arguments = grpc_channel_arguments();
+    arguments.SetInt(limit, 2);
+    stub = server.connect(arguments);
+    const quote_outcome result = get(thrice);
+    EXPECT_EQ(result.value().status.error_code(), grpc::RESOURCE_EXHAUSTED);
+    EXPECT_EQ(answers_of(result.verdict()), "permanent: applied") << result.value().status.error_message();
+    EXPECT_EQ(result.attempts(), 1);
+  }
+}
+
 TEST_P(rpc, does_not_take_a_refused_connection_for_not_sent) {
   server.stop();
   const quote_outcome result = get(thrice, {.idempotent = false});
@@ -105,6 +131,19 @@ TEST_P(rpc, cancels_an_attempt_and_starts_no_other) {
   const quote_outcome result = get(thrice, {.stop = stop.get_token()});
   EXPECT_EQ(result.rejection(), rejection{errc::cancelled});
   EXPECT_EQ(result.attempts(), 1);
+  abandoned.await();
+}
+
+TEST_P(rpc, tells_its_own_cancellation_from_the_servers) {
+  service.script = {hanging()};
+  std::stop_source stop = new_stop_source();
+  const std::jthread canceller = on_request([&] { stop.request_stop(); });
+  std::string judged;
+  const auto note = [&](const quote_reply& reply) {
+    return judged = answers_of(reply.verdict()), reply.verdict();
+  };
+  (void)get(pipeline_builder("real").classify(note).build(), {.stop = stop.get_token()});
+  EXPECT_EQ(judged, "transient: repeat applied stopped");
   abandoned.await();
 }
 
@@ -162,6 +201,7 @@ TEST_P(rpc, sends_the_key_and_the_users_metadata_with_every_attempt) {
 TEST_P(rpc, refuses_a_key_that_would_abort_the_process) {
   const quote_outcome result = get(thrice, {.idempotency_key = "a\r\nb"});
   EXPECT_EQ(result.verdict(), verdict::ignored());
+  EXPECT_FALSE(result.maybe_applied());
   EXPECT_THAT(result.value().status.error_message(), ::testing::HasSubstr("not printable ASCII"));
   EXPECT_EQ(service.received.count(), 0);
 }

@@ -17,6 +17,7 @@
 
 #include "quotes.grpc.pb.h"
 #include "seawall/adapters/grpc.hpp"
+#include "support/answers.hpp"
 #include "support/threads.hpp"
 #include "support/unit.hpp"
 

@@ -77,6 +77,7 @@ class curl_client {
     curl_reply perform(const context& ctx, const curl_request& request) {
       curl_reply reply = transfer(ctx, request);
       reply.repeats_key = ctx.attempt() > 1 && !ctx.idempotency_key().empty();
+      reply.has_key = !ctx.idempotency_key().empty() || detail::has_header(request, options.key_header);
       return reply;
     }
 

@@ -13,6 +13,7 @@
 
 #include "seawall/seawall.hpp"
 #include "seawall/testing.hpp"
+#include "support/answers.hpp"
 #include "support/printing.hpp"
 #include "support/retry_after_properties.hpp"
 
@@ -142,7 +143,7 @@ TEST(http_verdict, goes_by_status) {
   const std::vector<std::pair<verdict, std::vector<int>>> table{
       {verdict::success(), {101, 200, 204, 302, 304, 399}},
       {verdict::ignored(), {400, 401, 403, 404, 409, 413, 422, 499}},
-      {verdict::transient(), {408, 425, 429, 500, 502, 503, 504, 529, 0, -1, 99, 600}},
+      {verdict::transient(), {408, 425, 429, 500, 502, 503, 504, 529, 0, -1, 99, 100, 103, 600}},
       {verdict::permanent(), {501, 505}}};
   for (const auto& [expected, statuses] : table) {
     for (const int status : statuses) EXPECT_EQ(http_verdict("GET", status), expected) << status;
@@ -160,6 +161,33 @@ TEST(http_verdict, is_never_transient_for_a_method_with_effects) {
     EXPECT_EQ(http_verdict(method, 503, {{"Retry-After", "2"}}, {.any_method = true}),
               verdict::transient(2s));
   }
+}
+
+TEST(http_verdict, answers_each_question_by_itself) {
+  EXPECT_EQ(answers_of(http_verdict("GET", 404)), "ignored: applied final");
+  EXPECT_EQ(answers_of(http_verdict("GET", 501)), "permanent: blame applied final");
+  EXPECT_EQ(answers_of(http_verdict("GET", 425)), "transient: repeat applied");
+  EXPECT_EQ(answers_of(http_verdict("POST", 425)), "permanent: applied");
+  for (const int status : {403, 413, 429, 503}) {
+    EXPECT_EQ(answers_of(http_verdict("GET", status, {{"Retry-After", "2"}})),
+              "transient: repeat blame overload applied");
+    const verdict once = http_verdict("POST", status, {{"Retry-After", "2"}});
+    EXPECT_EQ(answers_of(once), "permanent: blame overload applied");
+    EXPECT_EQ(once, verdict::permanent());
+  }
+  for (const int status : {404, 409, 423}) {
+    EXPECT_EQ(answers_of(http_verdict("GET", status, {{"Retry-After", "2"}})), "transient: repeat applied");
+  }
+}
+
+TEST(http_verdict, takes_a_keyed_409_for_a_key_in_use_unless_it_is_replayed) {
+  const auto keyed = [](std::string_view replayed) {
+    return answers_of(http_verdict("POST", 409, {{"idempotent-replayed", replayed}}, {.has_key = true}));
+  };
+  EXPECT_EQ(keyed("false"), "transient: repeat applied");
+  EXPECT_EQ(keyed(" True"), "ignored: applied final");
+  EXPECT_EQ(http_verdict("POST", 409, {}, {.any_method = true}), verdict::ignored());
+  EXPECT_EQ(http_verdict("POST", 503, {}, {.has_key = true}), verdict::transient());
 }
 
 TEST(http_verdict, finds_retry_after) {

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "seawall/adapters/curl/errors.hpp"
 #include "seawall/core/classify.hpp"
 #include "seawall/core/verdict.hpp"
 #include "seawall/detail/header_text.hpp"
@@ -48,33 +49,6 @@ struct curl_request {
   std::function<void(CURL*)> configure{};
 };
 
-namespace detail {
-
-/// Errors that come of the request or of options, whatever state the server is in.
-constexpr bool is_callers_mistake(CURLcode error) noexcept {
-  switch (error) {
-    case CURLE_UNSUPPORTED_PROTOCOL:
-    case CURLE_URL_MALFORMAT:
-    case CURLE_NOT_BUILT_IN:
-    case CURLE_BAD_FUNCTION_ARGUMENT:
-    case CURLE_UNKNOWN_OPTION:
-    case CURLE_SETOPT_OPTION_SYNTAX:
-    case CURLE_SSL_CERTPROBLEM:
-    case CURLE_SSL_CIPHER:
-    case CURLE_SSL_CACERT_BADFILE:
-    case CURLE_SSL_CRL_BADFILE: return true;
-    default: return false;
-  }
-}
-
-/// Errors that the same request would meet again.
-constexpr bool would_recur(CURLcode error) noexcept {
-  return error == CURLE_FILESIZE_EXCEEDED || error == CURLE_TOO_MANY_REDIRECTS ||
-         error == CURLE_BAD_CONTENT_ENCODING || error == CURLE_READ_ERROR || is_callers_mistake(error);
-}
-
-}  // namespace detail
-
 /// Judged by its fields alone, so one made by a test or a fallback counts as a real one would.
 struct curl_reply {
   /// Zero if none came.
@@ -96,20 +70,18 @@ struct curl_reply {
   /// The call has an idempotency key, and this was not its first attempt.
   bool repeats_key = false;
 
+  /// The request has an idempotency key: the call's, or a header of its own.
+  bool has_key = false;
+
   /// What a pipeline makes of this reply, unless it has a classifier.
   [[nodiscard]] seawall::verdict verdict() const {
-    if (!sent && status == 0) {
-      if (error == CURLE_OK) return verdict::success();  // a substitute that has only a body
-      return detail::is_callers_mistake(error) ? verdict::ignored() : verdict::not_sent();
-    }
-    if (error == CURLE_ABORTED_BY_CALLBACK) return verdict::ignored();  // stopped on this side
+    const bool left = sent || status != 0;
+    if (!left && error == CURLE_OK) return verdict::success();  // a substitute that has only a body
     // A status that tells of a failure stands, whatever became of the body.
-    if (error != CURLE_OK && status < 400) {
-      return detail::would_recur(error) ? verdict::permanent() : verdict::transient();
+    if (error == CURLE_OK || (status >= 400 && error != CURLE_ABORTED_BY_CALLBACK)) {
+      return http_verdict({}, status, headers, {.any_method = true, .has_key = has_key || repeats_key});
     }
-    // The answer to a key whose earlier attempt is still running. Asked again, the server replays its result.
-    const bool in_flight = status == 409 && repeats_key;
-    return http_verdict({}, in_flight ? 503 : status, headers, {.any_method = true});
+    return detail::judge_curl_error(error, left, detail::find_retry_after(headers, {}).value_or(duration()));
   }
 
   [[nodiscard]] bool ok() const { return verdict().is_success(); }

@@ -15,6 +15,13 @@ inline bool is_idempotent(const curl_request& request) noexcept {
   return request.idempotent.value_or(is_idempotent_method(request.method));
 }
 
+inline bool has_header(const curl_request& request, std::string_view wanted) noexcept {
+  for (const auto& [name, value] : request.headers) {
+    if (same_name(name, wanted)) return true;
+  }
+  return false;
+}
+
 /// Why the request must not be sent, or empty. Text that has not passed its check is left out.
 inline std::string request_problem(const curl_request& request, const context& ctx,
                                    const curl_options& options) {

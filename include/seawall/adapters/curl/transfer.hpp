@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "seawall/adapters/curl/messages.hpp"
+#include "seawall/adapters/curl/rules.hpp"
 #include "seawall/adapters/curl/sessions.hpp"
 #include "seawall/core/context.hpp"
 #include "seawall/detail/exceptions.hpp"
@@ -34,7 +35,7 @@ class curl_transfer : pinned {
     curl_slist_free_all(header_list_);
   }
 
-  /// Gives all of the reply but `repeats_key`. Throws what `configure` throws.
+  /// Gives all of the reply but what it says of the key. Throws what `configure` throws.
   curl_reply run() {
     set_defaults();
     if (options_.configure) options_.configure(session_.easy);
@@ -115,14 +116,12 @@ class curl_transfer : pinned {
   }
 
   void set_headers() {
-    bool expects = false;
     for (const auto& [name, value] : request_.headers) {
       // To libcurl, "name:" removes a header and "name;" is an empty one.
       add_header(trimmed(value).empty() ? name + ";" : std::string(name).append(": ").append(value));
-      expects = expects || same_name(name, "Expect");
     }
     // With its own Expect, libcurl may wait a second, and sends the request again after a 417.
-    if (!expects) add_header("Expect:");
+    if (!has_header(request_, "Expect")) add_header("Expect:");
     if (!ctx_.idempotency_key().empty()) add_header(key_line());
     set(CURLOPT_HTTPHEADER, header_list_);
   }

@@ -50,6 +50,7 @@ struct grpc_attempt {
     // gRPC would abort on a value that is not printable.
     if (const char* problem = idempotency_key_problem(ctx.idempotency_key())) {
       reply.status = grpc::Status(grpc::INVALID_ARGUMENT, problem);
+      reply.ended_here = true;
       return false;
     }
     if (options.configure) options.configure(rpc);
@@ -68,6 +69,7 @@ struct grpc_attempt {
     if (status.error_code() == grpc::CANCELLED && ctx.remaining() == duration::zero()) {
       status = grpc::Status(grpc::DEADLINE_EXCEEDED, "seawall: the deadline passed");
     }
+    reply.ended_here = status.error_code() == grpc::CANCELLED && scope_of(ctx).cancelled();
     if (!status.ok()) reply.message = Reply();
     reply.pushback = pushback_of(rpc);
     reply.status = std::move(status);

@@ -1,0 +1,74 @@
+// What libcurl's errors mean to a pipeline.
+#pragma once
+
+#include <curl/curl.h>
+
+#include "seawall/core/client_verdicts.hpp"
+#include "seawall/core/verdict.hpp"
+
+namespace seawall::detail {
+
+enum class curl_cause {
+  stopped,      ///< by cancellation, or by a callback of the user's
+  bad_address,  ///< the caller's URL, or after sending, the server's redirect
+  bad_setup,    ///< the caller's options, files or callbacks
+  too_large,    ///< for a limit on this side
+  this_host,    ///< it has run out of memory, ports or the like
+  certificate,  ///< one side does not accept the other's
+  bad_reply,    ///< which the same request would get again
+  other         ///< the server or the network
+};
+
+constexpr curl_cause cause_of(CURLcode error) noexcept {
+  switch (error) {
+    case CURLE_ABORTED_BY_CALLBACK: return curl_cause::stopped;
+    case CURLE_UNSUPPORTED_PROTOCOL:
+    case CURLE_URL_MALFORMAT: return curl_cause::bad_address;
+    case CURLE_NOT_BUILT_IN:
+    case CURLE_BAD_FUNCTION_ARGUMENT:
+    case CURLE_UNKNOWN_OPTION:
+    case CURLE_SETOPT_OPTION_SYNTAX:
+    case CURLE_READ_ERROR:
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_SSL_CIPHER:
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_SSL_CRL_BADFILE:
+    case CURLE_SSL_ENGINE_NOTFOUND:
+    case CURLE_SSL_ENGINE_SETFAILED:
+    case CURLE_SSL_ENGINE_INITFAILED: return curl_cause::bad_setup;
+#if LIBCURL_VERSION_NUM >= 0x080600
+    case CURLE_TOO_LARGE:
+#endif
+    case CURLE_FILESIZE_EXCEEDED: return curl_cause::too_large;
+    case CURLE_FAILED_INIT:
+    case CURLE_OUT_OF_MEMORY:
+    case CURLE_INTERFACE_FAILED:
+    case CURLE_UNRECOVERABLE_POLL: return curl_cause::this_host;
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_ISSUER_ERROR:
+    case CURLE_SSL_PINNEDPUBKEYNOTMATCH:
+    case CURLE_SSL_INVALIDCERTSTATUS:
+    case CURLE_SSL_CLIENTCERT: return curl_cause::certificate;
+    case CURLE_TOO_MANY_REDIRECTS:
+    case CURLE_BAD_CONTENT_ENCODING: return curl_cause::bad_reply;
+    default: return curl_cause::other;
+  }
+}
+
+/// `error` is not `CURLE_OK`.
+constexpr verdict judge_curl_error(CURLcode error, bool sent, duration retry_after) noexcept {
+  const verdict failed = sent ? verdict::transient(retry_after) : verdict::not_sent();
+  switch (cause_of(error)) {
+    case curl_cause::stopped: return stopped_here(sent ? verdict::ignored() : failed);
+    case curl_cause::bad_address: return sent ? verdict::permanent() : bad_request();
+    case curl_cause::bad_setup:
+    case curl_cause::too_large: return sent ? unusable_exchange() : bad_request();
+    case curl_cause::this_host: return blameless(failed);
+    case curl_cause::certificate: return amended(failed, 0, fact::overload);
+    case curl_cause::bad_reply: return sent ? verdict::permanent() : failed;
+    case curl_cause::other: break;
+  }
+  return failed;
+}
+
+}  // namespace seawall::detail
