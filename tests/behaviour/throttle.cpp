@@ -93,6 +93,18 @@ TEST_P(throttles, a_permanent_failure_was_accepted_and_an_ignored_result_is_not_
   EXPECT_EQ(throttle.snapshot().accepts, 50);
 }
 
+TEST_P(throttles, only_a_failure_that_load_can_cause_closes_it) {
+  for (const auto& [means, closes] :
+       {std::pair{verdict::again(), false}, std::pair{detail::blameless(verdict::transient()), false},
+        std::pair{detail::callers_mistake(), false}, std::pair{detail::send_no_more(), true},
+        std::pair{detail::unrepeatable_failure(), true}}) {
+    use({});
+    EXPECT_EQ(repeat(100, throttled, fails(means)) < 100, closes) << to_string(means.kind());
+    EXPECT_EQ(throttle.snapshot().requests, closes ? 100 : 0);
+    EXPECT_EQ(throttle.snapshot().accepts, 0);
+  }
+}
+
 TEST_P(throttles, a_call_in_flight_is_not_yet_a_request) {
   held_call holder = hold(throttled);
   EXPECT_EQ(throttle.snapshot().requests, 0);

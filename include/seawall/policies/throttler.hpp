@@ -92,6 +92,7 @@ class throttle_rule {
       return counts_of(is_calm(now) ? priority::normal : ctx.priority()).accepts.add(wrapped(now));
     }
     counts_of(ctx.priority()).others.add(wrapped(now));
+    failures_.add(wrapped(now));
     const std::int64_t forgotten = now + recent_counts::slices;
     for (std::int64_t calm = calm_from_.load();
          calm < forgotten && !calm_from_.compare_exchange_weak(calm, forgotten);) {
@@ -164,14 +165,20 @@ class throttle_rule {
     if (is_calm(now)) return 1;
     double allowance = free_calls_.get() + 1.0;
     double wanted = 1;  // this call
+    double accepted = 0;
     for (std::size_t index = 0; index != levels_.size(); ++index) {
       const auto accepts = static_cast<double>(levels_[index].accepts.total(wrapped(now)));
       const double requests = accepts + static_cast<double>(levels_[index].others.total(wrapped(now)));
-      allowance += ratio_.get() * accepts;
+      accepted += accepts;
       if (index > index_of(level)) allowance -= requests;
       if (index == index_of(level)) wanted += requests;
     }
-    return smaller(larger(allowance / wanted, min_pass_rate_.get()), 1.0);
+    // An overloaded dependency fails `1 - 1 / ratio` of what is sent. One that fails under half of that has
+    // recovered, and the calls refused meanwhile must not go on counting against it.
+    const double ratio = ratio_.get();
+    const auto failed = static_cast<double>(failures_.total(wrapped(now)));
+    if (2 * failed < (1 - 1 / ratio) * (accepted + failed)) return 1;
+    return smaller(larger((allowance + ratio * accepted) / wanted, min_pass_rate_.get()), 1.0);
   }
 
   std::mutex reconfiguring_;
@@ -183,6 +190,7 @@ class throttle_rule {
   /// The first slice whose window holds no failure; zero once a call has found that it has come.
   atomic<std::int64_t> calm_from_{0};
   alignas(cache_line) std::array<counts, 3> levels_{};
+  recent_counts failures_;  ///< of every priority
 };
 
 }  // namespace detail
