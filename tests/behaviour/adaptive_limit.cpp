@@ -174,6 +174,18 @@ TEST_P(adaptive_limits, ignored_and_permanent_results_teach_it_nothing) {
   EXPECT_EQ(limiter.snapshot().in_use, 0);
 }
 
+TEST_P(adaptive_limits, only_a_failure_that_load_can_cause_lowers_it) {
+  for (const auto& [means, lowers] :
+       {std::pair{verdict::again(), false}, std::pair{detail::blameless(verdict::transient()), false},
+        std::pair{detail::callers_mistake(), false}, std::pair{detail::send_no_more(), true},
+        std::pair{detail::unrepeatable_failure(), true}}) {
+    use({});
+    repeat(100, limited, fails(means).after(1ms));
+    EXPECT_EQ(limit(), lowers ? 19 : 20) << to_string(means.kind());
+    EXPECT_EQ(limiter.snapshot().baseline, 0s);
+  }
+}
+
 TEST_P(adaptive_limits, one_made_by_the_builder_measures_on_the_pipelines_clock) {
   const auto own = builder().adaptive_limit({.min_calls = 40}).build();
   repeat(40, own, succeeds().after(1s));

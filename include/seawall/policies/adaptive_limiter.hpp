@@ -68,8 +68,16 @@ class adaptive_rule {
 
   void complete(permit held, verdict result, const context& ctx) noexcept {
     in_use_.fetch_sub(1);
-    if (!result.is_success() && !result.suggests_overload()) return;
-    record(held, result.is_success(), scope_of(ctx).env, scope_of(ctx).options, ctx.attempt());
+    const call_scope& scope = scope_of(ctx);
+    if (result.is_success() || result.suggests_overload()) {
+      record(held.started, result.suggests_overload(), scope.env, scope.options, ctx.attempt());
+    } else if (ctx.remaining() == duration::zero()) {
+      // It counts only once it has outlasted the baseline, and then as if it had as long again to go.
+      cut_short_.fetch_add(1);
+      const duration usual(baseline_.load());
+      if (usual > duration::zero() && until(held.started, time_->now()) > usual)
+        record(held.started - usual, false, scope.env, scope.options, ctx.attempt());
+    }
   }
 
   /// The quick path does not know the priority, so it passes what any priority would.
@@ -81,7 +89,7 @@ class adaptive_rule {
 
   SEAWALL_INLINE bool quick_leave(const quick_call& call, quick_note note) noexcept {
     in_use_.fetch_sub(1);
-    record(permit_for(note), true, call.env, call.options, 1);
+    record(time_in(note), false, call.env, call.options, 1);
     return true;
   }
 
@@ -93,7 +101,6 @@ class adaptive_rule {
 
  private:
   static constexpr int most_calls = 1'000'000;
-  static constexpr std::uint64_t one_failure = std::uint64_t{1} << 32U;
 
   void take_on(const adaptive_limit_options& options) noexcept {
     min_limit_.set(options.min_limit);
@@ -131,36 +138,53 @@ class adaptive_rule {
     return true;
   }
 
-  SEAWALL_NOINLINE void record(permit held, bool succeeded, const environment& env,
+  SEAWALL_NOINLINE void record(time_point started, bool failed, const environment& env,
                                const call_options* options, int attempt) noexcept {
     const std::int64_t left = results_left_.fetch_sub(1);
     if (left <= 0 || left > measured_.load()) return;
-    if (succeeded) {
+    if (failed) {
+      failures_.fetch_add(1);
+    } else {
       // At most an hour each, so that the longest round's sum fits.
-      const auto taken = smaller<duration>(until(held.started, time_->now()), std::chrono::hours(1));
-      latency_sum_.fetch_add(static_cast<std::uint64_t>(taken.count()));
-      raise_to<std::int64_t>(slowest_, taken.count());
+      const std::int64_t taken =
+          smaller<duration>(until(started, time_->now()), std::chrono::hours(1)).count();
+      latency_sum_.fetch_add(static_cast<std::uint64_t>(taken));
+      raise_to(slowest_, taken);
+      add_square(static_cast<double>(taken));
     }
-    counts_.fetch_add(succeeded ? 1 : one_failure);
     if (left == 1) end_round(env, options, attempt);
   }
 
-  SEAWALL_COLD void end_round(const environment& env, const call_options* options, int attempt) noexcept {
-    const std::uint64_t counts = counts_.exchange(0);
-    const std::uint64_t failures = counts / one_failure;
-    const std::uint64_t successes = counts % one_failure;
+  void add_square(double latency) noexcept {
+    for (double sum = square_sum_.load(); !square_sum_.compare_exchange_weak(sum, sum + latency * latency);) {
+    }
+  }
+
+  [[nodiscard]] limit_round take_round() noexcept {
+    const int results = measured_.load();
+    const int failures = smaller(failures_.exchange(0), results);
     const auto sum = static_cast<double>(latency_sum_.exchange(0));
+    const int inside = in_use_.load();
+    const int timed = larger(results - failures, 1);
+    return {.results = results,
+            .failures = failures,
+            .cut_short = static_cast<int>(smaller<std::int64_t>(cut_short_.exchange(0), results)),
+            .latency = failures == results ? 0 : larger(sum / timed, 1.0),
+            .mean_square = square_sum_.exchange(0) / timed,
+            .slowest = static_cast<double>(slowest_.exchange(0)),
+            .peak = peak_.exchange(inside),
+            .growth = inside - inside_at_start_,
+            .refused = refused_.exchange(false)};
+  }
+
+  SEAWALL_COLD void end_round(const environment& env, const call_options* options, int attempt) noexcept {
     search_.retune({.min_limit = min_limit_.get(),
                     .max_limit = max_limit_.get(),
                     .tolerance = tolerance_.get(),
                     .max_failure_rate = max_failure_rate_.get(),
                     .min_calls = min_calls_.get()});
     const int before = search_.limit();
-    search_.learn({.latency = successes == 0 ? 0 : larger(sum / static_cast<double>(successes), 1.0),
-                   .slowest = static_cast<double>(slowest_.exchange(0)),
-                   .failure_rate = static_cast<double>(failures) / static_cast<double>(successes + failures),
-                   .peak = peak_.exchange(in_use_.load()),
-                   .refused = refused_.exchange(false)});
+    search_.learn(take_round());
     event told{.kind = event_kind::limit_changed, .attempt = attempt, .limit = search_.limit()};
     start_round(in_use_.load());
     if (told.limit != before && env.listening) env.tell(told, options);
@@ -169,6 +193,7 @@ class adaptive_rule {
   /// The first `stale` results are taken to be of calls that met the old limit's queue.
   void start_round(int stale) noexcept {
     const int measured = search_.round_size();
+    inside_at_start_ = stale;
     limit_.store(search_.limit());
     baseline_.store(saturate(search_.baseline()).count());
     measured_.store(measured);
@@ -180,6 +205,7 @@ class adaptive_rule {
   setting<double> max_failure_rate_;
   setting<int> min_calls_;
   limit_search search_;
+  int inside_at_start_ = 0;  ///< of this round; it goes with the search
   const std::shared_ptr<clock> time_;
   setting<int> min_limit_;
   setting<int> max_limit_;
@@ -189,11 +215,13 @@ class adaptive_rule {
 
   alignas(cache_line) atomic<int> in_use_{0};
   atomic<int> peak_{0};
+  atomic<int> failures_{0};
   atomic<bool> refused_{false};
   atomic<std::int64_t> results_left_{0};
   atomic<std::uint64_t> latency_sum_{0};
   atomic<std::int64_t> slowest_{0};
-  atomic<std::uint64_t> counts_{0};  ///< failures in the high half, successes in the low
+  atomic<double> square_sum_{0};
+  atomic<std::int64_t> cut_short_{0};
 };
 
 }  // namespace detail
