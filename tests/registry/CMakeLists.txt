@@ -16,7 +16,7 @@ seawall_check_needs(has_json "Testing adapters/json.hpp" nlohmann_json_FOUND)
 if(has_json)
   target_sources(registry_tests PRIVATE json_files.cpp json_errors.cpp)
   target_link_libraries(registry_tests PRIVATE seawall::json)
-  target_compile_definitions(registry_tests PRIVATE "SEAWALL_FIXTURES=\"${CMAKE_CURRENT_SOURCE_DIR}/fixtures\"")
+  target_compile_definitions(registry_tests PRIVATE "SEAWALL_FIXTURES=\"${PROJECT_SOURCE_DIR}/tests/release_1_0/stored\"")
 endif()
 
 seawall_check_needs(has_asio "Testing a registry with Asio" SEAWALL_ASIO_INCLUDE_DIR)

@@ -11,7 +11,7 @@
 namespace seawall::test {
 namespace {
 
-const std::string version_1 = SEAWALL_FIXTURES "/version_1.json";
+const std::string version_1 = SEAWALL_FIXTURES "/configuration.json";
 
 template <class Options>
 const Options& options_in(const policy_config& policy) {
