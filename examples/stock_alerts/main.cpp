@@ -190,7 +190,9 @@ class story {
   }
 
   void say(const std::string& text) const {
-    fmt::print("{:5.1f} s  {}\n", (std::chrono::steady_clock::now() - began_) / 1.0s, text);
+    // Not `/ 1.0s`, which gives a long double: fmt 9 can ignore the precision for a small one.
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - began_;
+    fmt::print("{:5.1f} s  {}\n", elapsed.count(), text);
     std::fflush(stdout);
   }
 

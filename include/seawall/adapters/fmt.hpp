@@ -27,10 +27,14 @@
 namespace seawall {
 namespace detail {
 
+/// Rounded, and never with an exponent.
 inline std::string describe(duration length) {
   const auto count = static_cast<double>(length.count());
-  if (length >= std::chrono::seconds(1)) return fmt::format("{:.6g}s", count / 1e9);
-  return fmt::format("{:.4g}ms", count / 1e6);
+  const double size = count < 0 ? -count : count;
+  if (size >= 1e14) return fmt::format("{:.0f}s", count / 1e9);
+  if (size >= 1e9) return fmt::format("{:.6g}s", count / 1e9);
+  if (size >= 1e3 || length == duration::zero()) return fmt::format("{:.4g}ms", count / 1e6);
+  return fmt::format("{}ns", length.count());
 }
 
 /// Text from elsewhere is cut to 512 bytes, quoted and escaped, so that it cannot forge a line of the log.

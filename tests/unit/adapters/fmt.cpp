@@ -22,6 +22,11 @@ TEST_F(formatting, names_states_codes_and_verdicts) {
             "transient (retry after 250ms); circuit_open (retry after 1.5s)");
 }
 
+TEST_F(formatting, gives_no_duration_an_exponent) {
+  EXPECT_EQ(fmt::format("{}; {}", verdict::transient(50ns), verdict::transient(10'000h)),
+            "transient (retry after 50ns); transient (retry after 36000000s)");
+}
+
 TEST_F(formatting, gives_a_queued_calls_wait_if_it_is_known) {
   EXPECT_EQ(fmt::format("{}", event{.kind = event_kind::queued, .pipeline = "test", .duration = 250ms}),
             R"(pipeline="test" event=queued wait=250ms)");
