@@ -52,7 +52,7 @@ class service {
   }
 
   void deliver(const std::stop_token& stop) {
-    // E-mail first, then SMS. While both breakers are open the queue pauses, and spends no attempts.
+    // E-mail first, then SMS. While both breakers are open alerts are held, and spend no attempts.
     const auto channels =
         seawall::pipeline_builder("channels")
             .rate_limit({.permits = 400, .per = 1s, .burst = 20, .max_wait = 1s})

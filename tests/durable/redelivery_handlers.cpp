@@ -1,5 +1,8 @@
 // What handlers return, pipelines on both sides of a queue, and dead letters.
+#include <functional>
+#include <map>
 #include <stdexcept>
+#include <stop_token>
 #include <system_error>
 
 #include "queue_fixture.hpp"
@@ -48,6 +51,68 @@ TEST(a_handler, is_judged_by_what_it_returns_or_throws) {
             "transient: " + std::string(1023, 'x'));
 }
 
+// What a queue does with its one message, when each way to spell the result of `call` is the handler.
+template <class Call>
+void expect_every_spelling(const seawall::store& store, const std::string& expected, Call call) {
+  static int made = 0;
+  const auto plain = seawall::pipeline_builder("outer").build();
+  const std::map<std::string, std::function<void(const redelivery_queue&)>> spellings{
+      {"outcome", [&](const auto& queue) { queue.deliver_due([&](const message&) { return call(); }); }},
+      {"verdict",
+       [&](const auto& queue) { queue.deliver_due([&](const message&) { return call().verdict(); }); }},
+      {"nested",
+       [&](const auto& queue) { queue.deliver_due([&](const message&) { return plain.try_call(call); }); }},
+      {"thrown", [&](const auto& queue) { queue.deliver_due([&](const message&) { call().value(); }); }},
+      {"nested and thrown", [&](const auto& queue) {
+         queue.deliver_due([&](const message&) { return plain.try_call([&] { call().value(); }); });
+       }}};
+  for (const auto& [spelling, run] : spellings) {
+    if (spelling.ends_with("thrown") && !call().rejection()) continue;
+    const redelivery_queue queue(store, {.max_attempts = 1, .name = std::to_string(++made)});
+    queue.enqueue({.id = "a"});
+    run(queue);
+    const auto letters = queue.dead_letters();
+    const auto later = deliver(queue);
+    EXPECT_EQ(letters.empty() ? later.at(0) : to_string(letters[0].reason), expected) << spelling;
+  }
+}
+
+TEST_P(redelivery_handlers, a_result_means_the_same_however_it_is_spelled) {
+  namespace detail = seawall::detail;
+  const auto store = open();
+  const seawall::circuit_breaker breaker({.trip = seawall::consecutive_failures{1000}}, clock);
+  const auto mail = seawall::pipeline_builder("mail").clock(clock).with(breaker).build();
+  const auto expect = [&](const char* expected, const std::function<void(seawall::context&)>& operation,
+                          const std::function<seawall::call_options()>& options) {
+    expect_every_spelling(store, expected, [&] { return mail.try_call(operation, options()); });
+  };
+  const auto no_options = [] { return seawall::call_options{}; };
+  const auto reporting = [](verdict judged) {
+    return [judged](seawall::context& ctx) { ctx.report(judged); };
+  };
+
+  for (const verdict judged : {verdict::permanent(), verdict::ignored(), detail::callers_mistake(),
+                               detail::unrepeatable_failure()}) {
+    expect("permanent", reporting(judged), no_options);
+  }
+  // These would be delivered again, if they had another attempt.
+  for (const verdict judged :
+       {verdict::transient(), verdict::not_sent(), verdict::again(), detail::send_no_more(),
+        detail::amended(verdict::transient(), detail::fact::only_once)}) {
+    expect("max_attempts", reporting(judged), no_options);
+  }
+
+  std::stop_source shutdown;
+  const auto interrupted = [&](seawall::context& ctx) {
+    shutdown.request_stop();
+    ctx.report(verdict::transient());
+  };
+  expect("a1", interrupted, [&] { return seawall::call_options{.stop = (shutdown = {}).get_token()}; });
+  expect("a1", reporting(detail::stopped_here(verdict::ignored())), no_options);
+  breaker.force_open();
+  expect("a1", interrupted, no_options);
+}
+
 // A dependency behind a retry and a breaker that opens at the first failure, for 10 s.
 struct guarded_sender {
   explicit guarded_sender(const std::shared_ptr<seawall::manual_clock>& clock)
@@ -70,7 +135,7 @@ struct guarded_sender {
   std::vector<std::string> sent;
 };
 
-TEST_P(redelivery_handlers, an_open_breaker_pauses_delivery_and_spends_no_attempt) {
+TEST_P(redelivery_handlers, an_open_breaker_holds_messages_in_their_order_and_spends_no_attempt) {
   for (const bool throws : {false, true}) {
     const redelivery_queue queue(
         open(), {.backoff = seawall::constant(0s), .max_attempts = 2, .name = throws ? "call" : "try_call"});
@@ -85,7 +150,7 @@ TEST_P(redelivery_handlers, an_open_breaker_pauses_delivery_and_spends_no_attemp
     for (const char* id : {"a", "b", "c"}) queue.enqueue({.id = id});
 
     EXPECT_EQ(queue.deliver_due(handler), 1U);  // it reached the dependency before the breaker opened
-    EXPECT_EQ(asked, 1);
+    EXPECT_EQ(asked, 3);                        // the others might have had other keys
     for (int second = 0; second < 10; ++second) {
       EXPECT_EQ(queue.deliver_due(handler), 0U);
       clock->advance(1s);

@@ -30,6 +30,18 @@ TEST_P(redelivery_workers, a_message_is_taken_over_when_its_lease_ends_and_a_lat
   EXPECT_THAT(deliver(queue), ElementsAre("a3"));
 }
 
+TEST_P(redelivery_workers, only_crashes_in_a_row_count) {
+  const redelivery_queue queue(open(), {.backoff = seawall::constant(0s), .lease = 10s, .max_crashes = 2});
+  queue.enqueue({.id = "a"});
+  for (const char* after_the_crash : {"a2", "a4", "a6"}) {
+    while_in_flight(queue, verdict::transient(), [&] {
+      clock->advance(10s);
+      EXPECT_THAT(fail_due(queue), ElementsAre(after_the_crash));
+    });
+  }
+  EXPECT_EQ(queue.snapshot(), counts{.waiting = 1});
+}
+
 TEST_P(redelivery_workers, a_late_success_counts) {
   const redelivery_queue queue(open(), {.max_attempts = 1, .lease = 10s});
   queue.enqueue({.id = "a"});

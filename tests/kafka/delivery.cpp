@@ -113,33 +113,6 @@ TEST_F(kafka, DeadLettersSayWhy) {
   EXPECT_EQ(page[0].message.id, "bad");
 }
 
-TEST_F(kafka, AnOpenBreakerPausesDeliveryAndSpendsNoAttempts) {
-  options.max_attempts = 1;
-  const kafka_queue queue = open();
-  queue.enqueue_all(numbered(0, 200));
-  std::atomic<bool> is_open = true;
-  journal delivered;
-  const auto worker = start(queue, [&](const message& given) {
-    if (is_open) throw seawall::rejected_error({seawall::errc::circuit_open, 200ms});
-    delivered.add(given.id);
-    return verdict::success();
-  });
-  await_seen(1);
-  const auto first = std::chrono::steady_clock::now();
-  await_seen(5);
-  EXPECT_EQ(committed(), 0);
-  const std::size_t asked = seen.size();
-  EXPECT_LE(asked, static_cast<std::size_t>((std::chrono::steady_clock::now() - first) / 200ms) + 20);
-
-  is_open = false;
-  await_drained(queue);
-  const lines ids = delivered.all();
-  EXPECT_EQ(ids.size(), 200U);
-  EXPECT_EQ(std::set(ids.begin(), ids.end()).size(), 200U);
-  EXPECT_EQ(seen.count("#1"), seen.size());
-  EXPECT_EQ(brokers.written(queue.topics()[1]) + brokers.written(queue.topics().back()), 0);
-}
-
 TEST_F(kafka, PartitionsThatWerePausedGoOnAfterARebalance) {
   const auto clock = use_manual_clock();
   shorten_sessions();

@@ -41,7 +41,7 @@ TEST_F(kafka, RefusesSettingsThatBreakTheGuaranteesByAnyName) {
   options.settings = {{"acks", "-1"}, {"auto.offset.reset", "beginning"}, {"compression.type", "lz4"}};
   open().enqueue({.id = "a"});
   EXPECT_EQ(brokers.written(options.topic), 1);
-  EXPECT_EQ(problems.count("ignored"), 0U);
+  EXPECT_EQ(problems.count("ignored") + problems.count("deprecated") + problems.count("MessageSet"), 0U);
 }
 
 TEST_F(kafka, NamesItsTopicsAndRefusesBadOptions) {
@@ -103,6 +103,54 @@ TEST_F(kafka_mock, EnqueueWaitsForALateAcknowledgementAndDoubtsOneThatIsTooLate)
   const auto error = error_from<store_error>([&] { open().enqueue({.id = "too late"}); });
   EXPECT_EQ(error.code(), store_errc::unavailable);
   EXPECT_EQ(error.maybe_applied(), brokers.written(options.topic) == 2) << error.what();
+}
+
+TEST_F(kafka_mock, ABatchThatIsTooLargeIsSentAgainInSmallerOnes) {
+  const kafka_queue queue = open();
+  std::vector<message> batch = numbered(0, 20);
+  for (message& each : batch) each.payload.assign(20'000, 'x');
+  brokers.fail_next(produce, 1, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
+  queue.enqueue_all(batch);
+  EXPECT_EQ(brokers.written(options.topic), 20);
+
+  brokers.fail_next(produce, 1, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
+  {
+    const auto worker = start(queue, [](const message&) { return verdict::permanent(); });
+    await("the commits", [&] { return committed() == 20; });
+  }
+  EXPECT_EQ(brokers.written(queue.topics().back()), 20);
+  EXPECT_EQ(problems.count("holding a message"), 0U);
+
+  brokers.fail_next(produce, 100, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
+  const auto error = error_from<store_error>([&] { queue.enqueue(batch[0]); });
+  EXPECT_TRUE(error.code() == store_errc::full && !error.maybe_applied()) << error.what();
+}
+
+TEST_F(kafka_mock, AWriteThatTimesOutSaysWhatTheBrokerAnswered) {
+  options.settings["message.timeout.ms"] = "8000";
+  const kafka_queue queue = open();
+  brokers.fail_next(produce, 1000, RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS);
+  const auto error = error_from<store_error>([&] { queue.enqueue({.id = "a"}); });
+  EXPECT_TRUE(error.code() == store_errc::unavailable && mentions(error, "in-sync replicas")) << error.what();
+  EXPECT_EQ(problems.count("in-sync replicas"), 1U);
+}
+
+TEST_F(kafka_mock, AnUnknownTopicIsNamedAndIsFoundOnceItExists) {
+  options.settings["message.timeout.ms"] = "12000";
+  const kafka_queue queue = open();
+  rd_kafka_mock_topic_set_error(brokers.mock, options.topic.c_str(), RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+  const auto error = error_from<store_error>([&] { queue.enqueue({.id = "a"}); });
+  EXPECT_TRUE(error.code() == store_errc::failed && mentions(error, "Unknown topic")) << error.what();
+
+  rd_kafka_mock_topic_set_error(brokers.mock, options.topic.c_str(), RD_KAFKA_RESP_ERR_NO_ERROR);
+  await("a write", [&] {
+    try {
+      queue.enqueue({.id = "a"});
+    } catch (const store_error&) {
+      return false;
+    }
+    return true;
+  });
 }
 
 TEST_F(kafka_mock, AProducerThatHasFailedForGoodIsReplaced) {

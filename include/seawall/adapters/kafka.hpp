@@ -13,7 +13,6 @@
 #pragma once
 
 #include <cstddef>
-#include <future>
 #include <memory>
 #include <optional>
 #include <span>
@@ -54,25 +53,10 @@ class kafka_queue {
       detail::check_message(each);
     }
 
-    const auto producer = state->out.current();
-    const wall_time now = state->time->wall_now();
-    std::vector<std::future<detail::kafka::write_report>> reports;
-    reports.reserve(batch.size());
-    for (const message& each : batch) {
-      reports.push_back(producer->send(state->topics.first(), detail::kafka::first_record(each, now)));
-    }
-    detail::kafka::write_report all;
-    for (auto& report : reports) {
-      const auto [error, maybe_written] = report.get();
-      if (all.error == RD_KAFKA_RESP_ERR_NO_ERROR) all.error = error;
-      all.maybe_written = all.maybe_written || maybe_written;
-    }
+    const std::optional<store_error> failure =
+        state->out.write_all(state->topics.first(), batch, state->time->wall_now());
     state->heard.tell();
-    if (all.error == RD_KAFKA_RESP_ERR_NO_ERROR) return;
-    const store_errc code = detail::kafka::store_code(all.error);
-    const std::string cause = detail::kafka::describe("cannot write to " + state->topics.first(), all.error);
-    detail::raise(store_error(code, code == store_errc::unavailable ? producer->explain(cause) : cause,
-                              all.maybe_written));
+    if (failure) detail::raise(*failure);
   }
 
   /// Joins the group, and hands each due message of its share to `handler` on this thread, until `stop`. For
@@ -88,7 +72,11 @@ class kafka_queue {
     {
       detail::kafka::worker worker(*state);
       while (!stop.stop_requested()) {
-        if (const message* const due = worker.next()) worker.record(detail::run_handler(handler, *due));
+        const message* const due = worker.next();
+        if (due == nullptr) continue;
+        detail::delivery_result result = detail::run_handler(handler, *due);
+        // Otherwise the record stays where it is, for the next worker.
+        if (result.attempted || !stop.stop_requested()) worker.record(std::move(result));
       }
     }
     state->heard.tell();

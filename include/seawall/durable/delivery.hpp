@@ -1,9 +1,7 @@
-// One delivery: how a handler's result is judged, and what then becomes of the message. It knows no store.
+// One delivery: what a handler's result says, however it is spelled. It knows no store.
 #pragma once
 
 #include <concepts>
-#include <cstddef>
-#include <cstdint>
 #include <exception>
 #include <optional>
 #include <string>
@@ -15,13 +13,9 @@
 #include "seawall/core/classify.hpp"
 #include "seawall/core/outcome.hpp"
 #include "seawall/core/verdict.hpp"
-#include "seawall/detail/check.hpp"
 #include "seawall/detail/exceptions.hpp"
-#include "seawall/detail/random.hpp"
 #include "seawall/detail/utf8.hpp"
 #include "seawall/durable/message.hpp"
-#include "seawall/durable/wall_time.hpp"
-#include "seawall/policies/retry/backoff.hpp"
 
 namespace seawall {
 
@@ -34,9 +28,15 @@ namespace detail {
 
 struct delivery_result {
   verdict judged = verdict::success();
-  std::string error{};    ///< at most `dead_letter::max_error_bytes`
-  bool refused = false;   ///< by a policy on this side, which would refuse the next message too
-  bool attempted = true;  ///< false if it was refused before anything was tried
+  std::string error{};   ///< at most `dead_letter::max_error_bytes`
+  bool refused = false;  ///< this side ended it. That says nothing of the next message, whose key may differ.
+  bool attempted = true;  ///< false if it spends no attempt
+  errc code{};            ///< of a refusal, if it is known
+
+  /// Whether it looks as if the program is shutting down.
+  [[nodiscard]] bool was_cancelled() const noexcept {
+    return code == errc::cancelled || code == errc::shut_down;
+  }
 };
 
 inline std::string bounded_error(std::string_view text) {
@@ -48,27 +48,44 @@ inline std::string error_text(const std::exception_ptr& error) {
   return visit_exception<std::exception>(error, what, std::string("an exception of unknown type"));
 }
 
-inline delivery_result rejected_delivery(rejection why, bool attempted, const std::exception_ptr& cause) {
+/// `tried` says that the dependency was asked before the rejection.
+inline delivery_result rejected_delivery(rejection why, bool is_refusal, bool tried,
+                                         const std::exception_ptr& cause) {
   std::string text(to_string(why.code));
   if (cause) text = bounded_error(text + ", after: " + error_text(cause));
   // This one is the message's own fault, and waiting will not mend it.
   if (why.code == errc::key_too_long) return {verdict::permanent(), std::move(text)};
-  const bool refused = is_local(why.code);
-  return {verdict::transient(why.retry_after), std::move(text), refused, attempted || !refused};
+  delivery_result made{verdict::transient(why.retry_after), std::move(text), is_refusal, true, why.code};
+  made.attempted = !is_refusal || (tried && !made.was_cancelled());
+  return made;
+}
+
+/// Nothing unless `error` is a `rejected_error`.
+inline std::optional<delivery_result> thrown_rejection_delivery(const std::exception_ptr& error) {
+  const auto rejected = [](const rejected_error& why) {
+    // A cause that is a refusal too came from a nested call, and is all that the attempt met.
+    const std::optional<delivery_result> nested = thrown_rejection_delivery(why.cause());
+    const bool tried = nested ? nested->attempted : why.maybe_applied() || why.cause();
+    return std::optional(
+        rejected_delivery({why.code(), why.retry_after()}, is_local(why.code()), tried, why.cause()));
+  };
+  if (!error) return std::nullopt;
+  return visit_exception<rejected_error>(error, rejected, std::optional<delivery_result>());
 }
 
 inline delivery_result thrown_delivery(const std::exception_ptr& error) {
-  const auto rejected = [](const rejected_error& why) {
-    return rejected_delivery({why.code(), why.retry_after()}, why.maybe_applied() || why.cause(),
-                             why.cause());
-  };
-  return visit_exception<rejected_error>(error, rejected,
-                                         delivery_result{verdict::transient(), error_text(error)});
+  std::optional<delivery_result> rejected = thrown_rejection_delivery(error);
+  return rejected ? std::move(*rejected) : delivery_result{verdict::transient(), error_text(error)};
 }
 
 inline delivery_result judge_delivery(verdict judged) {
   if (judged.is_success()) return {};
-  return {judged, "the handler's result was judged " + std::string(to_string(judged.kind()))};
+  if (!was_stopped_here(judged)) {
+    return {judged, "the handler's result was judged " + std::string(to_string(judged.kind()))};
+  }
+  // A verdict has no code, but only a cancellation is both stopped here and `ignored`.
+  const errc code = judged.kind() == verdict_kind::ignored ? errc::cancelled : errc::refused;
+  return rejected_delivery({code, judged.retry_after()}, true, false, nullptr);
 }
 
 template <class T>
@@ -81,17 +98,40 @@ delivery_result judge_delivery(const T& result) {
 }
 
 template <class T>
+inline constexpr bool is_outcome = false;
+
+template <class T>
+inline constexpr bool is_outcome<outcome<T>> = true;
+
+/// The inner call's result, if the outcome's last attempt ended with another pipeline's rejection.
+template <class T>
+std::optional<delivery_result> nested_delivery(const outcome<T>& result);
+
+template <class T>
 delivery_result judge_delivery(const outcome<T>& result) {
-  if (const auto why = result.rejection()) {
-    return rejected_delivery(*why, result.attempts() > 0, result.exception());
-  }
   if (result.ok()) return {};
-  if (result.has_value() || !result.exception()) return judge_delivery(result.verdict());
-  // The operation may itself have called a pipeline, and let its rejection through.
-  delivery_result made = thrown_delivery(result.exception());
-  if (!made.refused) made.judged = result.verdict();
-  made.attempted = made.attempted || result.attempts() > 1;
+  const bool stopped = was_stopped_here(result.verdict());
+  std::optional<delivery_result> nested = nested_delivery(result);
+  const bool tried = result.attempts() > (nested && !nested->attempted ? 1 : 0);
+  if (const auto why = result.rejection()) {
+    return rejected_delivery(*why, stopped || is_local(why->code), tried, result.exception());
+  }
+  const bool passes_on = nested && (nested->refused || stopped);
+  delivery_result made = passes_on ? std::move(*nested) : judge_delivery(result.verdict());
+  if (!passes_on && result.exception()) made.error = error_text(result.exception());
+  if (result.attempts() > 1 && !made.was_cancelled()) made.attempted = true;
   return made;
+}
+
+template <class T>
+std::optional<delivery_result> nested_delivery(const outcome<T>& result) {
+  if constexpr (is_outcome<std::remove_cvref_t<T>>) {
+    if (result.has_value()) {
+      const auto& inner = result.value();
+      if (inner.rejection() || was_stopped_here(inner.verdict())) return judge_delivery(inner);
+    }
+  }
+  return thrown_rejection_delivery(result.exception());
 }
 
 template <message_handler Handler>
@@ -107,59 +147,6 @@ delivery_result run_handler(Handler& handler, const message& given) {
       },
       [] { return thrown_delivery(caught()); });
 }
-
-/// What becomes of a message after a delivery.
-struct next_step {
-  enum class kind : std::uint8_t { done, again, dead };
-
-  kind what = kind::done;
-  duration wait{};     ///< again: how soon
-  duration backoff{};  ///< again: to pass as `previous` next time
-  dead_reason reason{};
-};
-
-struct redelivery_rule {
-  seawall::backoff backoff;
-  int max_attempts;
-  duration max_age;
-
-  void check() const {
-    check_at_least("redelivery.max_attempts", max_attempts, 1);
-    check_positive("redelivery.max_age", max_age);
-  }
-
-  [[nodiscard]] wall_time expiry(const message& given) const noexcept {
-    return after(given.enqueued_at, max_age);
-  }
-
-  /// If so it is a dead letter, and the handler does not see it.
-  [[nodiscard]] bool has_expired(const message& given, wall_time now) const noexcept {
-    return now >= expiry(given);
-  }
-
-  /// `given.attempt` is the one just handed over. It is spent only if `result.attempted`. This may call the
-  /// user's backoff function; if that throws, the previous wait is used again.
-  [[nodiscard]] next_step decide(const message& given, const delivery_result& result, wall_time now,
-                                 duration previous = {}) const {
-    const auto dead = [](dead_reason why) { return next_step{.what = next_step::kind::dead, .reason = why}; };
-    const verdict_kind kind = result.judged.kind();
-    if (kind == verdict_kind::success) return {};
-    if (kind == verdict_kind::permanent || kind == verdict_kind::ignored) return dead(dead_reason::permanent);
-
-    const duration life = until(now, expiry(given));
-    const duration floor = result.judged.retry_after();
-    // A refusal may end sooner than it says, as when a breaker is reset, so it kills nothing early.
-    if (!result.attempted) return {next_step::kind::again, smaller(floor, life), previous};
-    if (given.attempt >= max_attempts) return dead(dead_reason::max_attempts);
-
-    duration drawn = previous;
-    ignoring_exceptions(
-        [&] { drawn = backoff_access::wait(backoff, {given.attempt, previous, fresh_stream()}); });
-    const duration wait = larger(drawn, floor);
-    if (wait >= life) return dead(dead_reason::max_age);
-    return {next_step::kind::again, wait, drawn};
-  }
-};
 
 }  // namespace detail
 }  // namespace seawall

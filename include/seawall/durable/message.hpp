@@ -35,7 +35,7 @@ struct message {
 };
 
 enum class dead_reason : std::uint8_t {
-  permanent = 1,  ///< the verdict was permanent or ignored
+  permanent = 1,  ///< a final answer, or a failure that no further delivery can mend
   max_attempts,
   max_age,
   crashed,  ///< its workers kept dying, or outlasting their lease

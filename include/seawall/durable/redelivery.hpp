@@ -20,7 +20,7 @@
 #include "seawall/durable/message.hpp"
 #include "seawall/durable/redelivery/dead_letters.hpp"
 #include "seawall/durable/redelivery/options.hpp"
-#include "seawall/durable/redelivery/queue_state.hpp"
+#include "seawall/durable/redelivery/pass.hpp"
 #include "seawall/durable/store.hpp"
 
 namespace seawall {
@@ -62,8 +62,9 @@ class redelivery_queue {
   }
 
   /// Hands each due message to `handler` on this thread, the highest priority first and then the oldest, and
-  /// returns how many attempts that made. It stops at `limit`, or when the handler is refused locally, as by
-  /// an open breaker. The handler runs under no lock, and may use the queue.
+  /// returns how many attempts that made. It stops at `limit`, or at a cancellation. A message that is
+  /// refused locally, as by an open breaker, is held while the others go on. The handler runs under no lock,
+  /// and may use the queue.
   template <message_handler Handler>
   std::size_t deliver_due(Handler&& handler,
                           std::size_t limit = std::numeric_limits<std::size_t>::max()) const {

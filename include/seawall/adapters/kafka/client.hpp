@@ -2,8 +2,10 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <stdexcept>
 #include <string>
@@ -11,6 +13,7 @@
 #include <utility>
 
 #include "seawall/adapters/kafka/library.hpp"
+#include "seawall/core/time.hpp"
 #include "seawall/detail/function.hpp"
 #include "seawall/detail/list.hpp"
 
@@ -48,7 +51,8 @@ class problems : pinned {
 /// Must outlive the handle that it opens, whose callbacks are given its address.
 class client : pinned {
  public:
-  explicit client(problems& heard) noexcept : heard_(heard) {}
+  explicit client(problems& heard, int log_level = debug_level) noexcept
+      : heard_(heard), log_level_(log_level) {}
 
   [[nodiscard]] owned<rd_kafka_t> open(rd_kafka_type_t type, owned<rd_kafka_conf_t> conf) {
     rd_kafka_conf_set_opaque(conf.get(), this);
@@ -70,14 +74,50 @@ class client : pinned {
     return last_error_.empty() ? std::move(text) : text + "; the last error was: " + last_error_;
   }
 
+ protected:
+  /// What a broker last said against a write to `topic`. Empty if that was before `since`.
+  [[nodiscard]] std::string objection(const std::string& topic, time_point since) const {
+    const std::lock_guard lock(mutex_);
+    const auto found = objections_.find(topic);
+    return found != objections_.end() && found->second.heard_at >= since ? found->second.text : std::string();
+  }
+
  private:
-  static void on_log(const rd_kafka_t* handle, int /*level*/, const char* facility,
-                     const char* text) noexcept {
-    // One list of settings serves both kinds of client, and each warns of the other's.
+  struct dated_text {
+    std::string text;
+    time_point heard_at;
+  };
+
+  static void on_log(const rd_kafka_t* handle, int level, const char* facility, const char* text) noexcept {
+    auto* const self = static_cast<client*>(rd_kafka_opaque(handle));
+    if (self == nullptr) return;
     const std::string_view line = text;
-    if (std::string_view(facility) == "CONFWARN" && line.find("will be ignored") != std::string_view::npos)
-      return;
-    if (auto* const self = static_cast<client*>(rd_kafka_opaque(handle))) self->report(text);
+    const std::string_view kind = facility;
+    if (kind == "MSGSET") self->note_objection(line);
+    // One list of settings serves both kinds of client, and each warns of the other's.
+    if (kind == "CONFWARN" && line.find("will be ignored") != std::string_view::npos) return;
+    if (level <= self->log_level_) self->report(text);
+  }
+
+  /// From "... TOPIC [0]: MessageSet with ... encountered error: Broker: CAUSE (actions ...".
+  void note_objection(std::string_view line) {
+    constexpr std::string_view mark = "encountered error: ";
+    const std::size_t marked = line.find(mark);
+    if (marked == std::string_view::npos) return;
+    std::string_view cause = line.substr(marked + mark.size());
+    cause = cause.substr(0, cause.find(" (actions"));
+    if (!cause.starts_with("Broker")) return;
+    std::string_view topic = line.substr(0, line.rfind(" [", marked));
+    topic.remove_prefix(topic.rfind(' ') + 1);
+
+    const time_point now = std::chrono::steady_clock::now();
+    const std::lock_guard lock(mutex_);
+    dated_text& last = objections_[std::string(topic)];
+    // A write is retried several times a second.
+    if (last.text != cause || now - last.heard_at > std::chrono::seconds(10)) {
+      report("a write to " + std::string(topic) + " was refused: " + std::string(cause));
+    }
+    last = {std::string(cause), now};
   }
 
   static void on_error(rd_kafka_t* /*handle*/, int code, const char* text, void* opaque) noexcept {
@@ -89,8 +129,10 @@ class client : pinned {
   }
 
   problems& heard_;
+  const int log_level_;
   mutable std::mutex mutex_;
   std::string last_error_;
+  std::map<std::string, dated_text> objections_;  ///< by topic
 };
 
 }  // namespace seawall::detail::kafka

@@ -14,6 +14,9 @@
 
 namespace seawall::detail::kafka {
 
+/// Of a line in librdkafka's log, as in syslog.
+inline constexpr int debug_level = 7;
+
 struct destroy {
   void operator()(rd_kafka_t* client) const noexcept { rd_kafka_destroy(client); }
   void operator()(rd_kafka_conf_t* conf) const noexcept { rd_kafka_conf_destroy(conf); }

@@ -12,13 +12,16 @@
 #include <utility>
 
 #include "seawall/adapters/kafka/progress.hpp"
+#include "seawall/adapters/kafka/topic_queues.hpp"
 
 namespace seawall::detail::kafka {
 
 class member : public client {
  public:
   member(const settings& chosen, problems& heard, std::span<const std::string> topics)
-      : client(heard), handle_(open(RD_KAFKA_CONSUMER, with_callbacks(chosen.copy()))) {
+      : client(heard),
+        handle_(open(RD_KAFKA_CONSUMER, with_callbacks(chosen.copy()))),
+        records_(handle_.get(), topics) {
     partition_list wanted;
     for (const std::string& topic : topics) wanted.add({topic, RD_KAFKA_PARTITION_UA});
     require(rd_kafka_subscribe(handle_.get(), wanted.get()), "cannot subscribe");
@@ -35,7 +38,9 @@ class member : public client {
   [[nodiscard]] owned<rd_kafka_message_t> poll() {
     const bool idle =
         std::ranges::all_of(partitions_, [](const auto& each) { return each.second.is_idle(); });
-    owned<rd_kafka_message_t> fetched(rd_kafka_consumer_poll(handle_.get(), idle ? 50 : 5));
+    // The consumer's own queue brings rebalances and errors, and polling it keeps the group.
+    owned<rd_kafka_message_t> fetched(rd_kafka_consumer_poll(handle_.get(), 0));
+    if (!fetched) fetched = records_.take(std::chrono::milliseconds(idle ? 50 : 5));
     std::array<char, 512> why{};
     if (rd_kafka_fatal_error(handle_.get(), why.data(), why.size()) != 0) {
       raise(store_error(store_errc::failed, std::string("the Kafka consumer has stopped: ") + why.data()));
@@ -78,7 +83,7 @@ class member : public client {
 
   void resume_due(wall_time now) {
     for (auto& [which, state] : partitions_) {
-      if (!state.paused || now < state.paused->due || state.is_full() || state.is_stuck()) continue;
+      if (!state.paused || !state.paused->is_over(now) || state.is_full() || state.is_stuck()) continue;
       // Resuming goes on after the record that was put back, so it takes a seek, which also wakes the
       // fetcher. The seek is local. In 2.0 a finite timeout for it is read as microseconds.
       const partition_list place(which, state.paused->offset);
@@ -111,7 +116,10 @@ class member : public client {
     member& group = self(opaque);
     group.let_go();
     if (assigned) {
-      for (const auto& each : elements(given)) group.partitions_.try_emplace({each.topic, each.partition});
+      for (const auto& each : elements(given)) {
+        group.partitions_.try_emplace({each.topic, each.partition});
+        group.records_.attach(each.topic, each.partition);
+      }
     }
     if (const rd_kafka_resp_err_t code = rd_kafka_assign(handle, assigned ? given : nullptr)) {
       group.report(describe("cannot change partitions", code));
@@ -175,7 +183,8 @@ class member : public client {
   std::map<partition, progress> partitions_;
   int commits_in_flight_ = 0;
   time_point commit_again_at_;
-  owned<rd_kafka_t> handle_;  ///< last, since its callbacks use the rest
+  owned<rd_kafka_t> handle_;  ///< after what its callbacks use when it is destroyed
+  topic_queues records_;
 };
 
 }  // namespace seawall::detail::kafka

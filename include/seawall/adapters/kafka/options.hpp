@@ -71,6 +71,11 @@ class topic_names {
   [[nodiscard]] const std::string& first() const noexcept { return names_.front(); }
   [[nodiscard]] const std::string& dead() const noexcept { return names_.back(); }
 
+  /// How long one record may hold up those behind it. Any less, and a backlog would be rewritten too often.
+  [[nodiscard]] duration longest_stay() const noexcept {
+    return larger<duration>(tiers_.back(), std::chrono::minutes(1));
+  }
+
   [[nodiscard]] const std::string& retry(duration wait) const noexcept {
     std::size_t tier = 0;
     while (tier + 1 < tiers_.size() && wait > tiers_[tier]) ++tier;

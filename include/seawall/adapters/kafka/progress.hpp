@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <deque>
 #include <future>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -34,7 +35,8 @@ class handover {
     if (report_.wait_until(wait_until) != std::future_status::ready) return false;
     const rd_kafka_resp_err_t error = report_.get().error;
     if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return true;
-    reporter.report(describe("holding a message that could not be written to " + topic_, error));
+    if (out_->shrink_batches(*sender_, error, record_.size())) return false;
+    reporter.report("holding a message: " + sender_->describe_failure(topic_, error, sent_at_));
     pause_ = std::clamp<duration>(2 * pause_, std::chrono::milliseconds(100), std::chrono::seconds(5));
     again_at_ = std::chrono::steady_clock::now() + pause_;
     return false;
@@ -43,11 +45,17 @@ class handover {
   [[nodiscard]] bool has_failed() const noexcept { return pause_ != duration::zero(); }
 
  private:
-  void send() { report_ = out_->current()->send(topic_, record_); }
+  void send() {
+    sender_ = out_->current();
+    sent_at_ = std::chrono::steady_clock::now();
+    report_ = sender_->send(topic_, record_);
+  }
 
   writer* out_;
   std::string topic_;
   record record_;
+  std::shared_ptr<producer> sender_;  ///< kept, as it may be replaced while it still works
+  time_point sent_at_;
   std::future<write_report> report_;
   duration pause_{};
   time_point again_at_;
@@ -58,10 +66,15 @@ class progress {
   /// Bounds both the memory of hand-overs and what a crash repeats.
   static constexpr std::size_t max_uncommitted = 100;
 
-  /// The partition is paused, and goes on from `offset`, no sooner than `due`.
+  /// The partition is paused, and goes on from `offset`, no sooner than either time.
   struct bookmark {
     std::int64_t offset;
-    wall_time due;
+    wall_time due = wall_time::min();
+    time_point ask_again_at{};
+
+    [[nodiscard]] bool is_over(wall_time now) const noexcept {
+      return now >= due && std::chrono::steady_clock::now() >= ask_again_at;
+    }
   };
 
   std::optional<bookmark> paused;

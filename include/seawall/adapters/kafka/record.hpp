@@ -25,6 +25,14 @@ struct record {
   bytes key{};
   bytes value{};
   std::vector<std::pair<std::string, bytes>> headers{};
+
+  /// It takes at least this many bytes in a batch.
+  [[nodiscard]] std::size_t size() const noexcept {
+    const auto size_of = [](const bytes& part) { return part ? part->size() : 0; };
+    std::size_t sum = size_of(key) + size_of(value);
+    for (const auto& [name, text] : headers) sum += name.size() + size_of(text);
+    return sum;
+  }
 };
 
 /// A message, and what it carries from one topic to the next.
@@ -33,6 +41,12 @@ struct envelope {
   dead_letter letter{};
   wall_time due{};
   duration backoff{};
+
+  /// Of a held message: since when it has met only refusals. It may be offered before `due`.
+  std::optional<wall_time> held_since{};
+
+  /// Of a very long wait: when the record goes to the back of its topic, to let those behind it pass.
+  wall_time yields_at = wall_time::max();
 };
 
 inline constexpr std::int64_t header_version = 1;
@@ -60,6 +74,8 @@ inline void stamp(record& target, const envelope& given) {
   } else if (given.due != wall_time()) {
     add_time("due", given.due);
     add("backoff", std::to_string(given.backoff.count()));
+    if (given.held_since) add_time("held", *given.held_since);
+    if (given.yields_at < given.due) add_time("yields", given.yields_at);
   }
 }
 
@@ -137,6 +153,8 @@ class arrival {
     read_time("enqueued", letter.message.enqueued_at);
     read_time("due", contents.due);
     read_time("died", letter.died_at);
+    read_time("yields", contents.yields_at);
+    if (find("held")) read_time("held", contents.held_since.emplace());
   }
 
   /// The last of that name, as is Kafka's custom.

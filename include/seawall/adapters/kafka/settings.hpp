@@ -31,7 +31,7 @@ class settings {
         {"delivery.report.only.error", "false", "only a delivery report proves a write"},
         {"enabled_events", "0", "delivery reports and rebalances would not be heard"},
         {"log.queue", "false", "the log would pile up unread"},
-        {"api.version.request", "true", "headers need it"},
+        {"api.version.request", "", "headers need it"},
         {"test.mock.num.brokers", "0", "messages would be kept only in memory"},
         {"transactional.id", "", "the queue begins no transaction"},
     }};
@@ -58,6 +58,12 @@ class settings {
       if (number("message.max.bytes") <= headroom)
         refuse(name, "it must leave room for 10,000 bytes of headers");
     }
+    // librdkafka calls a topic unknown only after this time. A message that timed out first would not say
+    // why.
+    const char* const propagation = "topic.metadata.propagation.max.ms";
+    if (!options.settings.contains(propagation)) {
+      set(propagation, std::to_string(smaller(number(propagation), timeout_ms() / 2)));
+    }
   }
 
   [[nodiscard]] owned<rd_kafka_conf_t> copy() const {
@@ -65,6 +71,20 @@ class settings {
   }
 
   [[nodiscard]] int timeout_ms() const { return number("message.timeout.ms"); }
+
+  [[nodiscard]] int batch_bytes() const { return smaller(number("batch.size"), number("message.max.bytes")); }
+
+  /// Of the lines of librdkafka's log that the user wants.
+  [[nodiscard]] int log_level() const { return get("debug").empty() ? number("log_level") : debug_level; }
+
+  /// Only librdkafka's debug log has the broker's answer to a write that is being retried.
+  [[nodiscard]] owned<rd_kafka_conf_t> for_producer(int batch_bytes) const {
+    owned<rd_kafka_conf_t> conf = copy();
+    const std::string wanted = get("debug");
+    rd_kafka_conf_set(conf.get(), "debug", (wanted.empty() ? "msg" : wanted + ",msg").c_str(), nullptr, 0);
+    rd_kafka_conf_set(conf.get(), "batch.size", std::to_string(batch_bytes).c_str(), nullptr, 0);
+    return conf;
+  }
 
   [[nodiscard]] std::size_t max_payload_bytes() const {
     return smaller(static_cast<std::size_t>(number("message.max.bytes") - headroom),
@@ -74,7 +94,7 @@ class settings {
  private:
   struct fixed {
     const char* name;
-    std::string value;
+    std::string value;  ///< empty to keep the default, without the warning that a deprecated setting brings
     const char* otherwise;
   };
 

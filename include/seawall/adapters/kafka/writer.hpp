@@ -1,9 +1,13 @@
 // Writes records. Only a delivery report proves a write, so each gives a future of its own. Thread-safe.
 #pragma once
 
+#include <chrono>
+#include <cstddef>
 #include <future>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <thread>
@@ -25,9 +29,10 @@ struct write_report {
 
 class producer : public client {
  public:
-  producer(const settings& chosen, problems& heard)
-      : client(heard),
-        handle_(open(RD_KAFKA_PRODUCER, with_reports(chosen.copy()))),
+  producer(const settings& chosen, problems& heard, int batch_bytes)
+      : client(heard, chosen.log_level()),
+        batch_bytes_(batch_bytes),
+        handle_(open(RD_KAFKA_PRODUCER, with_reports(chosen.for_producer(batch_bytes)))),
         events_(rd_kafka_queue_get_main(handle_.get())),
         listener_([this](const std::stop_token& stop) {
           while (!stop.stop_requested()) rd_kafka_poll(handle_.get(), 1000);
@@ -45,6 +50,17 @@ class producer : public client {
   /// An idempotent producer stops for good when it and a broker disagree on what has been written.
   [[nodiscard]] bool is_broken() const noexcept {
     return rd_kafka_fatal_error(handle_.get(), nullptr, 0) != 0;
+  }
+
+  [[nodiscard]] int batch_bytes() const noexcept { return batch_bytes_; }
+
+  /// Of a write that began at `since`. If the error says only "timed out", this adds what is known.
+  [[nodiscard]] std::string describe_failure(const std::string& topic, rd_kafka_resp_err_t error,
+                                             time_point since) const {
+    std::string text = describe("cannot write to " + topic, error);
+    if (store_code(error) != store_errc::unavailable) return text;
+    const std::string answer = objection(topic, since);
+    return answer.empty() ? explain(std::move(text)) : text + "; the last answer was: " + answer;
   }
 
   [[nodiscard]] std::future<write_report> send(const std::string& topic, const record& given) {
@@ -94,29 +110,84 @@ class producer : public client {
     promise->set_value({sent->err, rd_kafka_message_status(sent) != RD_KAFKA_MSG_STATUS_NOT_PERSISTED});
   }
 
+  const int batch_bytes_;
   owned<rd_kafka_t> handle_;
   owned<rd_kafka_queue_t> events_;
   std::jthread listener_;
 };
 
-/// Keeps a producer that works.
+/// Keeps a producer that works, and whose batches the topics take.
 class writer : pinned {
  public:
   writer(const settings& chosen, problems& heard)
-      : settings_(chosen), heard_(heard), producer_(std::make_shared<producer>(chosen, heard)) {}
+      : settings_(chosen),
+        heard_(heard),
+        batch_bytes_(chosen.batch_bytes()),
+        producer_(std::make_shared<producer>(chosen, heard, batch_bytes_)) {}
 
   [[nodiscard]] std::shared_ptr<producer> current() {
-    std::shared_ptr<producer> broken;  // destroyed after the lock is released
+    std::shared_ptr<producer> replaced;  // destroyed after the lock is released
     const std::lock_guard lock(mutex_);
-    if (producer_->is_broken())
-      broken = std::exchange(producer_, std::make_shared<producer>(settings_, heard_));
+    if (producer_->is_broken() || producer_->batch_bytes() != batch_bytes_) {
+      replaced = std::exchange(producer_, std::make_shared<producer>(settings_, heard_, batch_bytes_));
+    }
     return producer_;
+  }
+
+  /// Whether a record that `sender` failed to write should be sent again at once. A topic's size limit is for
+  /// a whole batch, and librdkafka neither knows it nor splits one. So a record is too large only if it was
+  /// alone.
+  [[nodiscard]] bool shrink_batches(const producer& sender, rd_kafka_resp_err_t error,
+                                    std::size_t record_size) {
+    if (store_code(error) != store_errc::full) return false;
+    if (std::cmp_less_equal(sender.batch_bytes(), larger<std::size_t>(record_size, 1))) return false;
+    const std::lock_guard lock(mutex_);
+    batch_bytes_ = smaller(batch_bytes_, larger(sender.batch_bytes() / 4, 1));
+    return true;
+  }
+
+  /// Writes new messages, and waits for every report. Returns the first failure, if there is one.
+  [[nodiscard]] std::optional<store_error> write_all(const std::string& topic, std::span<const message> batch,
+                                                     wall_time now) {
+    struct pending {
+      const message* given;
+      std::size_t size = 0;
+      std::future<write_report> report{};
+    };
+    std::vector<pending> left;
+    left.reserve(batch.size());
+    for (const message& each : batch) left.push_back({&each});
+
+    rd_kafka_resp_err_t failure = RD_KAFKA_RESP_ERR_NO_ERROR;
+    std::string cause;
+    bool maybe_written = false;
+    while (!left.empty()) {
+      const std::shared_ptr<producer> sender = current();
+      const time_point began = std::chrono::steady_clock::now();
+      for (pending& each : left) {
+        const record made = first_record(*each.given, now);
+        each = {each.given, made.size(), sender->send(topic, made)};
+      }
+      for (pending& each : std::exchange(left, {})) {
+        const write_report report = each.report.get();
+        maybe_written = maybe_written || report.maybe_written;
+        if (shrink_batches(*sender, report.error, each.size)) {
+          left.push_back({each.given});
+        } else if (failure == RD_KAFKA_RESP_ERR_NO_ERROR && report.error != failure) {
+          failure = report.error;
+          cause = sender->describe_failure(topic, failure, began);
+        }
+      }
+    }
+    if (failure == RD_KAFKA_RESP_ERR_NO_ERROR) return std::nullopt;
+    return store_error(store_code(failure), cause, maybe_written);
   }
 
  private:
   const settings& settings_;
   problems& heard_;
   std::mutex mutex_;
+  int batch_bytes_;
   std::shared_ptr<producer> producer_;
 };
 
