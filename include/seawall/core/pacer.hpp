@@ -66,6 +66,27 @@ class pacer {
     due_.compare_exchange_strong(receipt, receipt - interval_.get());
   }
 
+  /// Whether a booked permit may still be used, `late` after its time. If the process was paused, many are
+  /// late at once, and only one may. The others must book again.
+  ///
+  /// An event loop may be late every time, and then booking again gains nothing. So late permits have a word
+  /// of their own, which passes them at the rate.
+  template <class Clock>
+  bool still_holds(const Clock& time, duration late) noexcept {
+    const std::uint64_t interval = interval_.get();
+    if (late <= larger(jitter, duration(static_cast<duration::rep>(interval / scale_ / 2)))) return true;
+    const time_point now = time.now();
+    const std::uint64_t at = ticks(now);
+    for (std::uint64_t due = late_due_.load(); due <= at;) {
+      const std::uint64_t from =
+          at - due > in_ticks(run_of_late_calls) ? at : larger(due, at - in_ticks(jitter));
+      if (!late_due_.compare_exchange_weak(due, from + interval)) continue;
+      try_take(now);  // one that has come meanwhile would start a second call beside this
+      return true;
+    }
+    return false;
+  }
+
   template <class Clock>
   [[nodiscard]] SEAWALL_INLINE level look(const Clock& time) const noexcept {
     const std::uint64_t due = due_.load();
@@ -105,6 +126,14 @@ class pacer {
   // The word has room for 36 years of such ticks.
   static constexpr std::uint64_t finest_scale = 16;
 
+  // Any wake-up may be this late, so calls that are late time after time may make up for this much.
+  static constexpr duration jitter = std::chrono::milliseconds(5);
+  static constexpr duration run_of_late_calls = std::chrono::milliseconds(100);
+
+  [[nodiscard]] std::uint64_t in_ticks(duration length) const noexcept {
+    return static_cast<std::uint64_t>(length.count()) * scale_;
+  }
+
   static std::uint64_t interval_in_ticks(double permits, duration per, std::uint64_t scale) noexcept {
     return static_cast<std::uint64_t>(static_cast<double>(per.count()) * static_cast<double>(scale) /
                                       permits);
@@ -125,7 +154,7 @@ class pacer {
   /// `span * to / from`, exact for whole intervals, and no longer than the horizon.
   [[nodiscard]] std::uint64_t rescaled(std::uint64_t span, std::uint64_t from,
                                        std::uint64_t to) const noexcept {
-    const std::uint64_t longest = static_cast<std::uint64_t>(horizon.count()) * scale_;
+    const std::uint64_t longest = in_ticks(horizon);
     if (span / from > longest / to) return longest;
     const double part =
         static_cast<double>(span % from) * static_cast<double>(to) / static_cast<double>(from);
@@ -154,6 +183,7 @@ class pacer {
   setting<std::uint64_t> interval_;
   setting<std::uint64_t> spare_;  // the permits in a burst, but for the first
   alignas(cache_line) atomic<std::uint64_t> due_{0};
+  atomic<std::uint64_t> late_due_{0};
 };
 
 }  // namespace seawall::detail

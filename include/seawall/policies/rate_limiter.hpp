@@ -64,6 +64,8 @@ class rate_rule : public idle_when_healthy {
     return permits_.book(*time_, smaller(max_wait_.get(), larger(time_left - duration(1), duration::zero())));
   }
 
+  [[nodiscard]] bool still_holds(duration late) noexcept { return permits_.still_holds(*time_, late); }
+
   void cancel(const pacer::booking& unused) noexcept { permits_.cancel(unused.receipt); }
 
   SEAWALL_INLINE bool quick_enter(const quick_call& /*call*/, quick_note& /*note*/) noexcept {

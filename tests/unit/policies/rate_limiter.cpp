@@ -109,5 +109,40 @@ TEST_F(load_limits, racing_threads_spend_exactly_what_they_earn) {
   EXPECT_EQ(retries + budget.snapshot().available, 20'000 / 4 + 7);
 }
 
+// The listener stands for a pause of the process. A busy machine can only spread the starts further.
+TEST(paused_limiters, start_blocking_calls_at_the_rate) {
+  progress waiting;
+  progress resumed;
+  const auto policies = pipeline_builder("test")
+                            .on_event([&](const event& told) {
+                              if (told.kind != event_kind::queued) return;
+                              waiting.step();
+                              resumed.await();
+                            })
+                            .rate_limit({.permits = 50, .max_wait = 1h})
+                            .build();
+  std::vector<std::jthread> callers;
+  while (waiting.count() < 10) {
+    callers.push_back(in_thread([&] { EXPECT_TRUE(policies.try_call(succeeding).ok()); }));
+    std::this_thread::sleep_for(1ms);
+  }
+  std::this_thread::sleep_for(20ms * callers.size() + 50ms);
+  const time_point end_of_pause = real_clock()->now();
+  resumed.step();
+  callers.clear();
+  EXPECT_GE(real_clock()->now() - end_of_pause, 60ms);
+}
+
+TEST(paused_limiters, are_not_paused_by_one_long_advance_of_a_manual_clock) {
+  const auto time = std::make_shared<manual_clock>(manual_clock::mode::blocking);
+  const auto policies =
+      pipeline_builder("test").clock(time).rate_limit({.permits = 1, .max_wait = 1h}).build();
+  std::vector<std::jthread> callers(5);
+  for (std::jthread& caller : callers)
+    caller = in_thread([&] { EXPECT_TRUE(policies.try_call(succeeding).ok()); });
+  EXPECT_TRUE(time->await_waiters(4));
+  time->advance(1min);
+}
+
 }  // namespace
 }  // namespace seawall::test

@@ -10,8 +10,24 @@ template <class Rule = in_slot<rate_rule>>
 struct rate_layer final : layer {
   using memory = pacer::booking;
 
-  step enter(call_machine& call) const override {
-    if (!may_start(call)) return step::outward;
+  step enter(call_machine& call) const override { return may_start(call) ? book(call) : step::outward; }
+
+  step resume(call_machine& call, wake /*how*/) const override {
+    if (!call.may_go_on()) {
+      Rule::of(call).cancel(call.remembered<memory>());
+      return step::outward;
+    }
+    return Rule::of(call).still_holds(lateness(call)) ? step::inward : book(call);
+  }
+
+ private:
+  // A manual clock does not wait for the threads that it wakes, so what they then read is no pause.
+  static duration lateness(const call_machine& call) noexcept {
+    const bool can_be_late = call.env().time.is_real() || call.scope().is_async;
+    return can_be_late ? until(call.wait_limit(), call.now()) : duration::zero();
+  }
+
+  static step book(call_machine& call) {
     const pacer::booking booked = Rule::of(call).book(call.remaining());
     if (!booked.granted) {
       call.refuse({errc::rate_limited, booked.wait});
@@ -23,12 +39,6 @@ struct rate_layer final : layer {
     const step next = call.wait_until(after(call.now(), booked.wait));
     call.notify(event_kind::queued, booked.wait);
     return next;
-  }
-
-  step resume(call_machine& call, wake /*how*/) const override {
-    if (call.may_go_on()) return step::inward;
-    Rule::of(call).cancel(call.remembered<memory>());
-    return step::outward;
   }
 };
 
