@@ -122,6 +122,17 @@ TEST_P(per_key_policies, limits_that_learn_do_so_for_each_key) {
   for (int call = 0; call < 20; ++call) EXPECT_EQ(call_for(policies, "well"), "ok");
 }
 
+TEST_P(per_key_policies, a_throttle_stays_in_the_table_for_as_long_as_it_is_shedding) {
+  const per_key<throttler> throttles({}, {.max_keys = 1}, clock);
+  const auto policies = builder().seed(1).with(throttles).per_key<adaptive_limiter>({}).build();
+  for (int call = 0; call < 200; ++call) call_for(policies, "sick", fails());
+  EXPECT_EQ(call_for(policies, "new"), "table_full");
+  EXPECT_EQ(throttles.snapshot().holding_back, 1);
+  EXPECT_LT(throttles.at("sick")->snapshot().pass_rate, 0.5);
+  advance_to(1h);
+  EXPECT_EQ(call_for(policies, "new"), "ok");
+}
+
 TEST_P(per_key_policies, a_key_has_at_most_1024_bytes) {
   const auto policies = breakers(10);
   EXPECT_EQ(call_for(policies, std::string(1024, '\0')), "ok");

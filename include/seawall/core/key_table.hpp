@@ -77,13 +77,23 @@ class key_table : pinned {
     return number;
   }
 
-  /// Calls `visit(index)` for each entry, pinned, with no lock held. It must not throw.
-  template <class Visit>
-  void for_each(Visit visit) const {
-    for (index number = 1; pin_if_present(number); ++number) {
-      visit(number);
-      unpin(number);
-    }
+  /// For each entry, calls `look(index)` under the mutex, and then `use` with its result and no lock held.
+  /// That pins nothing, so it keeps no new key out.
+  template <class Look, class Use>
+  void for_each(Look look, Use use) const {
+    for (index number = 1; number <= size_.load(); ++number) use(locked([&] { return look(number); }));
+  }
+
+  /// The same for one key, if it is there.
+  template <class Look, class Use>
+  void for_key(std::string_view key, Look look, Use use) const {
+    std::unique_lock lock(mutex_);
+    const index number = search(key, hash_of(key), capacity_);
+    if (number == none) return;
+    unpin(number);
+    auto seen = look(number);
+    lock.unlock();
+    use(std::move(seen));
   }
 
   [[nodiscard]] int size() const noexcept { return static_cast<int>(size_.load()); }
@@ -131,11 +141,10 @@ class key_table : pinned {
     return none;
   }
 
-  bool pin_if_present(index number) const noexcept {
+  template <class Body>
+  auto locked(Body body) const {
     const std::lock_guard lock(mutex_);
-    if (number > size_.load()) return false;
-    at(number).pins.fetch_add(1);
-    return true;
+    return body();
   }
 
   index claim_unused() noexcept { return size_.fetch_add(1) + 1; }

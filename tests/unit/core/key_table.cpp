@@ -78,5 +78,44 @@ TEST(key_tables, a_pinned_entry_keeps_its_key_while_other_threads_evict) {
   }
 }
 
+TEST(key_tables, a_walk_keeps_no_new_key_out) {
+  text_table table(1);
+  const auto add = [&](const std::string& key) {
+    const auto entry = table.find_or_add(key, [&] { return key; }, [](const std::string&) { return true; });
+    if (entry != text_table::none) table.unpin(entry);
+    return entry != text_table::none;
+  };
+  const auto value = [&](text_table::index entry) { return table[entry]; };
+  add("a");
+  table.for_each(value, [&](const std::string& seen) { EXPECT_TRUE(seen == "a" && add("b")); });
+  table.for_key("b", value, [&](const std::string& seen) { EXPECT_TRUE(seen == "b" && add("c")); });
+  table.for_key("b", value, [](const std::string& seen) { ADD_FAILURE() << seen; });
+  EXPECT_NE(table.find("c"), text_table::none);
+}
+
+TEST(per_key_tables, are_not_full_for_a_snapshot_or_a_reconfigure_beside_new_keys) {
+  const per_key<circuit_breaker> hosts({}, {.max_keys = 1});
+  const std::jthread watcher([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      EXPECT_EQ(hosts.snapshot().holding_back, 0);
+      hosts.reconfigure({});
+    }
+  });
+  for (int key = 0; key < 20'000; ++key) ASSERT_TRUE(hosts.at(std::to_string(key))) << key;
+}
+
+TEST(per_key_tables, may_evict_the_policy_that_is_being_reconfigured) {
+  bool added = false;
+  std::function<void()> on_drop;
+  const per_key<circuit_breaker> hosts({}, {.max_keys = 1});
+  {
+    const std::shared_ptr<void> owned(nullptr, [&](void*) { on_drop(); });
+    hosts.at("old")->reconfigure({.on_transition = [owned](circuit_transition) {}});
+  }
+  on_drop = [&] { added = hosts.at("new").has_value(); };
+  hosts.reconfigure({});
+  EXPECT_TRUE(added);
+}
+
 }  // namespace
 }  // namespace seawall::test

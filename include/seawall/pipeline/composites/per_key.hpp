@@ -36,8 +36,8 @@ struct per_key_options {
 struct per_key_snapshot {
   int keys = 0;
   int max_keys = 0;
-  int holding_back =
-      0;  ///< keys whose breaker is open, whose limiter is not full, or that are being throttled
+  /// Keys whose breaker is open, whose limiter is not full, or that are being throttled.
+  int holding_back = 0;
 };
 
 namespace detail {
@@ -142,33 +142,36 @@ class keyed_rule {
       std::swap(each_, old);
     }
     std::exception_ptr error;
-    table_.for_each([&](index entry) {
-      if (!error) error = exception_from([&] { policy(entry).reconfigure(each); });
-    });
+    table_.for_each([&](index entry) { return begin_change(entry); },
+                    [&](state* changing) {
+                      if (!error) error = exception_from([&] { changing->reconfigure(each); });
+                      end_change();
+                    });
     if (error) std::rethrow_exception(error);
   }
 
   /// Fills a new table with the policies of one of another size, those that hold calls back first.
   SEAWALL_COLD void go_on_from(const keyed_rule& earlier) {
-    std::exception_ptr error;
     for (const bool holding_back : {true, false}) {
-      earlier.table_.for_each([&](index entry) {
+      const auto copy = [&](index entry) {
         const P& kept = earlier.policy(entry);
-        if (error || table_.size() == table_.capacity() || earlier.holds_back(kept) != holding_back) return;
-        error = exception_from([&] {
-          const auto none = [](const std::optional<P>&) { return false; };
-          unpin(
-              table_.find_or_add(earlier.table_.key_of(entry), [&] { return std::optional<P>(kept); }, none));
-        });
+        if (table_.size() == table_.capacity() || earlier.holds_back(kept) != holding_back) return index{0};
+        const auto none = [](const std::optional<P>&) { return false; };
+        return table_.find_or_add(earlier.table_.key_of(entry), [&] { return std::optional<P>(kept); }, none);
+      };
+      earlier.table_.for_each(copy, [&](index added) {
+        if (added != 0) unpin(added);
       });
     }
-    if (error) std::rethrow_exception(error);
   }
 
   /// Zero if the table is full. The key is not too long.
   index pin(std::string_view key) {
     const auto expendable = [&](const std::optional<P>& policy) {
-      return policy_access::owners(*policy) == 1 && !holds_back(*policy);
+      if (policy_access::owners(*policy) != 1 || holds_back(*policy)) return false;
+      const std::lock_guard lock(each_mutex_);
+      if (&policy_access::rule(*policy) == changing_) evicted_in_change_ = policy;
+      return true;
     };
     return table_.find_or_add(key, [&] { return make(); }, expendable);
   }
@@ -203,13 +206,26 @@ class keyed_rule {
 
   [[nodiscard]] per_key_snapshot snapshot() const noexcept {
     per_key_snapshot seen{table_.size(), table_.capacity()};
-    table_.for_each([&](index entry) {
-      if (holds_back(policy(entry))) ++seen.holding_back;
-    });
+    table_.for_each([&](index entry) { return holds_back(policy(entry)); },
+                    [&](bool holding_back) { seen.holding_back += holding_back ? 1 : 0; });
     return seen;
   }
 
  private:
+  // A change can run users' code, so it is made under no lock. A pin or a copy of the policy would keep new
+  // keys out meanwhile, so whoever evicts that policy keeps it alive.
+  state* begin_change(index entry) noexcept {
+    const std::lock_guard lock(each_mutex_);
+    return changing_ = &rule(entry);
+  }
+
+  void end_change() noexcept {
+    std::optional<P> evicted;  // destroyed after the lock is released
+    const std::lock_guard lock(each_mutex_);
+    changing_ = nullptr;
+    evicted.swap(evicted_in_change_);
+  }
+
   [[nodiscard]] bool holds_back(const P& one) const noexcept {
     const auto seen = one.snapshot();
     const std::lock_guard lock(each_mutex_);
@@ -228,7 +244,9 @@ class keyed_rule {
   key_table<std::optional<P>> table_;
   options_of<P> each_;
   const std::shared_ptr<clock> time_;
-  mutable std::mutex each_mutex_;
+  mutable std::mutex each_mutex_;  // guards `each_` and the next two
+  state* changing_ = nullptr;
+  std::optional<P> evicted_in_change_;
   std::mutex reconfiguring_;
 };
 

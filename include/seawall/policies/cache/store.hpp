@@ -156,14 +156,11 @@ class cache_store {
   }
 
   void invalidate(std::string_view key) noexcept {
-    if (const index found = table_.find(key)) {
-      forget(found);
-      unpin(found);
-    }
+    table_.for_key(key, [&](index found) { return forget(found); }, discard);
   }
 
   void clear() noexcept {
-    table_.for_each([&](index key) { forget(key); });
+    table_.for_each([&](index key) { return forget(key); }, discard);
   }
 
   /// The size of the table is fixed.
@@ -185,11 +182,12 @@ class cache_store {
     shared<cache_load> load;
   };
 
-  void forget(index key) noexcept {
-    entry forgotten;
+  static void discard(const entry& /*forgotten*/) noexcept {}
+
+  entry forget(index key) noexcept {
     const std::lock_guard lock(mutex_);
-    forgotten = std::exchange(table_[key], {});
-    if (forgotten.value) values_.fetch_sub(1);
+    if (table_[key].value) values_.fetch_sub(1);
+    return std::exchange(table_[key], {});
   }
 
   key_table<entry> table_;
