@@ -32,7 +32,9 @@ class process_pool {
   /// Starts the workers, without waiting for them. If the command cannot start, calls say so.
   explicit process_pool(process_pool_options options) {
     check(options);
+    const detail::uncancellable_thread meanwhile;
     const auto destroy = [](void* erased) {
+      const detail::uncancellable_thread until_the_workers_have_gone;
       auto* const made = static_cast<state*>(erased);
       if (made->is_ours()) delete made;  // a forked child must leave its parent's workers alone
     };

@@ -183,7 +183,7 @@ class registry {
   }
 
   [[nodiscard]] SEAWALL_COLD detail::shared_object find_handle(std::string_view name,
-                                                               const void* type) const {
+                                                               const detail::type_mark* type) const {
     const std::lock_guard lock(state_->reading);
     const detail::policy_table& table = *state_->table;
     const auto named = table.shared.find(name);

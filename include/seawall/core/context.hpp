@@ -30,7 +30,10 @@ class [[nodiscard]] cancel_guard {
 
   struct guarded {
     F callback;
-    void operator()() noexcept { detail::ignoring_exceptions(callback); }
+    void operator()() noexcept {
+      const detail::uncancellable_thread meanwhile;
+      detail::ignoring_exceptions(callback);
+    }
   };
 
   cancel_guard(const std::stop_token& token, F callback)

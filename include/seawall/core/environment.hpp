@@ -53,6 +53,8 @@ class environment : public pipeline_settings {
       told.priority = options->priority;
       told.key = options->key;
     }
+    if (told.kind == event_kind::call_succeeded) return listeners(told);
+    const uncancellable_thread meanwhile;  // a policy is in mid-step
     listeners(told);
   }
 

@@ -11,6 +11,8 @@
 #include <utility>
 
 #include "seawall/core/time.hpp"
+#include "seawall/detail/attributes.hpp"
+#include "seawall/detail/lasting.hpp"
 
 namespace seawall {
 
@@ -71,13 +73,19 @@ class errc_category final : public std::error_category {
 
 }  // namespace detail
 
-[[nodiscard]] inline const std::error_category& error_category() noexcept {
-  static const detail::errc_category category;
-  return category;
+[[nodiscard]] SEAWALL_ONE_PER_PROCESS inline const std::error_category& error_category() noexcept {
+  static const detail::lasting<detail::errc_category> category;
+  return *category;
 }
 
 [[nodiscard]] inline std::error_code make_error_code(errc code) noexcept {
   return {static_cast<int>(code), error_category()};
+}
+
+/// Also for a code from a plugin, whose category may be a copy at another address.
+[[nodiscard]] inline bool operator==(const std::error_code& error, errc code) noexcept {
+  return error.value() == static_cast<int>(code) &&
+         std::string_view(error.category().name()) == error_category().name();
 }
 
 struct rejection {

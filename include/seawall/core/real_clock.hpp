@@ -2,15 +2,16 @@
 #pragma once
 
 #include <chrono>
-#include <cstdint>
 #include <memory>
 #include <thread>
 
 #include "seawall/core/clock.hpp"
 #include "seawall/core/parker.hpp"
 #include "seawall/core/timer_queue.hpp"
-#include "seawall/detail/atomic.hpp"
+#include "seawall/detail/lasting.hpp"
 #include "seawall/detail/memory.hpp"
+#include "seawall/detail/own_threads.hpp"
+#include "seawall/detail/per_process.hpp"
 #include "seawall/detail/platform.hpp"
 
 namespace seawall {
@@ -21,14 +22,12 @@ class timer_thread : pinned {
   timer_thread() : thread_([this] { run(); }) {}
 
   ~timer_thread() {
+    const uncancellable_thread meanwhile;
     queue_.close();
     thread_.join();
   }
 
   timer_queue& queue() noexcept { return queue_; }
-
-  /// False in a forked child, which has this object but not its thread.
-  [[nodiscard]] bool is_ours() const noexcept { return process_ == process_id(); }
 
   [[nodiscard]] bool is_this_thread() const noexcept {
     return thread_.get_id() == std::this_thread::get_id();
@@ -36,13 +35,16 @@ class timer_thread : pinned {
 
  private:
   void run() {
+    const uncancellable_thread for_life;
+    watch_for_exit();
     while (queue_.await_due()) {
+      const callbacks_in_progress::entry counted(callbacks_);
       while (queue_.fire_next(std::chrono::steady_clock::now(), [](time_point) {})) {
       }
     }
   }
 
-  std::uint64_t process_ = process_id();
+  callbacks_in_progress& callbacks_ = callbacks_in_progress::here();
   timer_queue queue_;
   std::thread thread_;
 };
@@ -54,9 +56,9 @@ class steady_clock_source final : public clock {
   steady_clock_source& operator=(const steady_clock_source&) = delete;
 
   ~steady_clock_source() override {
-    timer_thread* running = thread_.load();
+    const timer_thread* const running = thread_.find();
     // At exit, the last async call may end on the timer thread, which cannot join itself.
-    if (running != nullptr && running->is_ours() && !running->is_this_thread()) delete running;
+    if (running != nullptr && !running->is_this_thread() && !is_exiting_here()) thread_.destroy();
   }
 
   [[nodiscard]] time_point now() const noexcept override { return std::chrono::steady_clock::now(); }
@@ -64,26 +66,28 @@ class steady_clock_source final : public clock {
  private:
   void wait(parker& sleeper, time_point limit, waiting_for /*reason*/) override { sleeper.park(limit); }
 
-  // No mutex here: a fork could leave it locked. For the same reason a child abandons its parent's object.
-  timer_queue& timers() override {
-    timer_thread* running = thread_.load();
-    if (running != nullptr && running->is_ours()) return running->queue();
-    auto* const started = new timer_thread();
-    if (thread_.compare_exchange_strong(running, started)) return started->queue();
-    delete started;
-    return running->queue();
-  }
+  timer_queue& timers() override { return thread_.get().queue(); }
 
-  atomic<timer_thread*> thread_{nullptr};
+  per_process<timer_thread> thread_;
 };
+
+SEAWALL_COLD std::shared_ptr<clock> new_real_clock() {
+  return share<steady_clock_source>().as_shared_ptr<steady_clock_source>();
+}
+
+SEAWALL_COLD std::weak_ptr<clock> real_clock_until_exit() {
+  static const std::shared_ptr<clock> owner = new_real_clock();
+  return owner;
+}
 
 }  // namespace detail
 
 /// The clock of every pipeline and policy that is given no other.
 [[nodiscard]] inline std::shared_ptr<clock> real_clock() {
-  static const std::shared_ptr<clock> instance =
-      detail::share<detail::steady_clock_source>().as_shared_ptr<detail::steady_clock_source>();
-  return instance;
+  static const detail::lasting<std::weak_ptr<clock>> usual(detail::real_clock_until_exit());
+  // A static's destructor may come after that one has gone. Its clock ends with the pipeline that it builds.
+  std::shared_ptr<clock> found = usual->lock();
+  return found ? found : detail::new_real_clock();
 }
 
 }  // namespace seawall

@@ -14,6 +14,7 @@
 
 #include "seawall/core/time.hpp"
 #include "seawall/detail/list.hpp"
+#include "seawall/detail/platform.hpp"
 
 namespace seawall::detail {
 
@@ -73,7 +74,10 @@ class timer_queue : pinned {
     const auto elsewhere = [&](const firing& run) {
       return run.entry == &entry && run.thread != std::this_thread::get_id();
     };
-    while (firing_.any_of(elsewhere)) fired_.wait(lock);
+    while (firing_.any_of(elsewhere)) {
+      const uncancellable_thread meanwhile;
+      fired_.wait(lock);
+    }
     return false;
   }
 
@@ -93,6 +97,7 @@ class timer_queue : pinned {
     reached(due ? first->due_ : limit);
     if (!due) return false;
 
+    const uncancellable_thread meanwhile;
     firing run;
     run.entry = first;
     remove(*run.entry);

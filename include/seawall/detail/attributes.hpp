@@ -1,4 +1,5 @@
-// Inlining hints. The healthy path of a call is inlined whole; all else stays out of the call site.
+// Hints for the compiler and the linker. The healthy path of a call is inlined whole; all else stays out of
+// the call site.
 #pragma once
 
 #if defined(__GNUC__) && defined(__OPTIMIZE__)
@@ -11,4 +12,14 @@
 #define SEAWALL_INLINE_LAMBDA
 #define SEAWALL_NOINLINE inline
 #define SEAWALL_COLD inline
+#endif
+
+// Whatever -fvisibility says. A library and a program that does not export its symbols still have one each,
+// so the first is only a help: see docs/process-life.md.
+#if defined(__GNUC__) && (defined(__ELF__) || defined(__APPLE__))
+#define SEAWALL_ONE_PER_PROCESS __attribute__((visibility("default")))
+#define SEAWALL_ONE_PER_BINARY __attribute__((visibility("hidden")))
+#else
+#define SEAWALL_ONE_PER_PROCESS
+#define SEAWALL_ONE_PER_BINARY
 #endif

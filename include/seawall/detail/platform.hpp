@@ -8,6 +8,7 @@
 #include <ctime>
 
 #if defined(__unix__) || defined(__APPLE__)
+#include <pthread.h>
 #include <unistd.h>
 #endif
 
@@ -34,5 +35,27 @@ inline std::uint64_t process_id() noexcept {
   return 0;
 #endif
 }
+
+/// Puts off `pthread_cancel`, which would otherwise unwind out of any system call, and abort the program on
+/// meeting `noexcept`. The thread is cancelled at its next cancellation point after this is gone.
+class uncancellable_thread {
+ public:
+  uncancellable_thread(const uncancellable_thread&) = delete;
+  uncancellable_thread& operator=(const uncancellable_thread&) = delete;
+
+#if (defined(__unix__) || defined(__APPLE__)) && defined(PTHREAD_CANCEL_DISABLE)
+  uncancellable_thread() noexcept { ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+
+  ~uncancellable_thread() {
+    if (before_ != PTHREAD_CANCEL_DISABLE) ::pthread_setcancelstate(before_, &before_);
+  }
+
+ private:
+  int before_ = 0;
+#else
+  uncancellable_thread() noexcept {
+  }  // NOLINT(modernize-use-equals-default): or its variables count as unused
+#endif
+};
 
 }  // namespace seawall::detail

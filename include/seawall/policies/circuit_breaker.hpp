@@ -73,6 +73,7 @@ class breaker_rule {
     if (decision.admitted || lets_through(decision.ticket)) [[likely]] {
       return decision.ticket;
     }
+    if (decision.retry_after == duration::zero()) release_inherited_hold();
     return rejection{errc::circuit_open, decision.retry_after};
   }
 
@@ -83,7 +84,10 @@ class breaker_rule {
   void force(breaker_mode mode) noexcept { machine_.force(mode, reporter{this, nullptr}); }
 
   // For a health check. The listeners of `check` hear of the transition.
-  void hold_open(const frame& check) noexcept { machine_.hold_open(reporter{this, &check}); }
+  void hold_open(const frame& check) noexcept {
+    holder_.set(process_id());
+    machine_.hold_open(reporter{this, &check});
+  }
   void release_hold() noexcept { machine_.release_hold(reporter{this, nullptr}); }
   void close_since(std::uint64_t seen, const frame& check) noexcept {
     machine_.close_since(seen, reporter{this, &check});
@@ -99,6 +103,7 @@ class breaker_rule {
     const frame* call;
 
     SEAWALL_COLD void operator()(circuit_transition change) const {
+      const uncancellable_thread meanwhile;
       rule->listener_.tell(change);
       if (call != nullptr) call->notify(event_kind::circuit_changed, {}, change, rule);
     }
@@ -120,6 +125,11 @@ class breaker_rule {
     machine_.trip(closed, reporter{this, &call});
   }
 
+  // A forked child has no probes that could end its parent's hold.
+  SEAWALL_COLD void release_inherited_hold() noexcept {
+    if (holder_.get() != 0 && holder_.get() != process_id()) release_hold();
+  }
+
   [[nodiscard]] SEAWALL_INLINE bool lets_through(breaker_ticket refused) const noexcept {
     return machine_.observes_only() && refused.state.mode() != breaker_mode::forced_open;
   }
@@ -127,6 +137,7 @@ class breaker_rule {
   state_machine machine_;
   std::shared_ptr<clock> time_;
   listener_slot listener_;
+  setting<std::uint64_t> holder_;  // the process whose health check last held it open
   std::mutex reconfiguring_;
 };
 

@@ -9,7 +9,10 @@
 
 #include "seawall/core/policy.hpp"
 #include "seawall/detail/check.hpp"
+#include "seawall/detail/lasting.hpp"
 #include "seawall/detail/memory.hpp"
+#include "seawall/detail/per_process.hpp"
+#include "seawall/detail/setting.hpp"
 #include "seawall/policies/thread_pool/work_queue.hpp"
 #include "seawall/policies/thread_pool/workers.hpp"
 
@@ -32,9 +35,15 @@ struct thread_pool_snapshot {
 
 namespace detail {
 
-class pool_rule : public workers {
+/// A forked child starts workers of its own, when it first uses the pool.
+class pool_rule : pinned {
  public:
-  explicit pool_rule(const thread_pool_options& options) { reconfigure(options); }
+  explicit pool_rule(const thread_pool_options& options) : options_(options) {
+    check(options);
+    own_workers();
+  }
+
+  ~pool_rule() { workers_.destroy(); }
 
   static void check(const thread_pool_options& options) {
     check_between("thread_pool.threads", options.threads, 1, 10'000);
@@ -43,15 +52,48 @@ class pool_rule : public workers {
 
   void reconfigure(const thread_pool_options& options) {
     check(options);
-    resize(options.threads, options.max_queued);
+    own_workers().resize(options.threads, options.max_queued, [&] { options_.set(options); });
+  }
+
+  void stop() {
+    stopped_.set(true);
+    own_workers().stop();
+  }
+
+  /// A closed one, in a forked child that cannot start the threads.
+  [[nodiscard]] work_queue& queue() const noexcept {
+    return *try_or_handle([&] { return &own_workers().queue(); }, closed_queue);
   }
 
   // A task that a free worker is about to take counts as running.
   [[nodiscard]] thread_pool_snapshot snapshot() const noexcept {
-    const work_queue::load load = queue().current_load();
+    const workers* const own = workers_.find();
+    if (own == nullptr) return {0, 0, options_.get().threads, options_.get().max_queued};
+    const work_queue::load load = own->queue().current_load();
     const int starting = smaller(load.waiting, larger(load.threads - load.running, 0));
     return {load.running + starting, load.waiting - starting, load.threads, load.max_queued};
   }
+
+  /// The `drop_without_waiting` of the binary that made this pool, and so will run its destructor.
+  [[nodiscard]] workers::dropper dropper() const noexcept { return dropper_; }
+
+ private:
+  workers& own_workers() const {
+    const thread_pool_options size = options_.get();
+    return workers_.get(size.threads, size.max_queued, stopped_.get());
+  }
+
+  SEAWALL_COLD static work_queue* closed_queue() noexcept {
+    static lasting<work_queue> queue;
+    queue->close();
+    return &*queue;
+  }
+
+  const workers::dropper dropper_ = &workers::drop_without_waiting;
+  // Kept outside the workers' locks, which a fork can leave locked.
+  setting<thread_pool_options> options_;
+  setting<bool> stopped_;
+  mutable per_process<workers> workers_;
 };
 
 }  // namespace detail

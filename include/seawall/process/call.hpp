@@ -1,8 +1,6 @@
 // One request's way through a process pool, and each way that it can end.
 #pragma once
 
-#include <pthread.h>
-
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -30,18 +28,6 @@ struct process_pool_state {
   const process_pool_options options;
   process_crew crew;
   const std::uint64_t host = process_id();
-};
-
-/// Puts off `pthread_cancel`, which would unwind from system calls that must not throw.
-class uncancellable_thread {
- public:
-  uncancellable_thread() noexcept { ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
-  uncancellable_thread(const uncancellable_thread&) = delete;
-  uncancellable_thread& operator=(const uncancellable_thread&) = delete;
-  ~uncancellable_thread() { ::pthread_setcancelstate(before_, &before_); }
-
- private:
-  int before_ = 0;
 };
 
 class process_call : pinned {
@@ -127,7 +113,7 @@ class process_call : pinned {
   // sent".
   void note_sent() const {
     call_scope& call = scope_of(ctx_);
-    if (call.reported && call.reported->kind() == verdict_kind::not_sent) call.reported.reset();
+    if (call.reported && !call.reported->maybe_applied()) call.reported.reset();
     if (!has_sent()) call.keep(new attempt_resource(attempt_resource::purpose::request_sent));
   }
 

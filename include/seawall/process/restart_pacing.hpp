@@ -42,7 +42,7 @@ class restart_pacing {
     const time_point now = env.time.now();
     const std::lock_guard lock(mutex_);
     // Readings of two clocks cannot be compared.
-    if (!cause_ || clock_ != &env.time || now >= next_start_) return std::nullopt;
+    if (!cause_ || clock_ != clock_of(env) || now >= next_start_) return std::nullopt;
     return hold{*cause_, next_start_ - now};
   }
 
@@ -69,14 +69,19 @@ class restart_pacing {
         failures_ = input.retry;
         wait_ = wait;
         cause_ = cause;
-        clock_ = &env.time;
+        clock_ = clock_of(env);
         next_start_ = after(now, wait);
       }
     }
-    return cause_ && clock_ == &env.time ? until(now, next_start_) : duration::zero();
+    return cause_ && clock_ == clock_of(env) ? until(now, next_start_) : duration::zero();
   }
 
  private:
+  // A plugin has a real clock of its own, which tells the same time.
+  static const void* clock_of(const environment& env) noexcept {
+    return env.time.is_real() ? nullptr : &env.time;
+  }
+
   const backoff waits_;
   mutable std::mutex mutex_;
   std::uint64_t round_ = 0;

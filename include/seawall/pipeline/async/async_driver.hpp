@@ -18,7 +18,7 @@
 #include "seawall/detail/atomic.hpp"
 #include "seawall/pipeline/call_machine.hpp"
 #include "seawall/pipeline/owned_call.hpp"
-#include "seawall/policies/thread_pool/workers.hpp"
+#include "seawall/policies/thread_pool.hpp"
 
 namespace seawall::detail {
 
@@ -34,6 +34,7 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
  public:
   /// Returns whether the call has ended already, in which case `conclude` is left to the caller.
   [[nodiscard]] bool start() noexcept {
+    const uncancellable_thread meanwhile;
     self_ = shared_from_this();
     due_ = begin();
     return drive();
@@ -43,6 +44,7 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
   void run(unsigned events) final {
     if ((events & for_scheduler) != 0) return signal(timer_fired);
     if ((events_.fetch_or(events | running) & running) != 0) return;
+    const uncancellable_thread meanwhile;
     if (drive()) conclude(!abandoned_.load());
   }
 
@@ -138,7 +140,9 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
   ~async_driver() {
     if (is_branch()) return;
     const call_plan& plan = call.parts().plan;
-    if (plan.first_pool != plan.count) workers::drop_without_waiting(std::move(shared_));
+    if (plan.first_pool == plan.count) return;
+    const workers::dropper drop = static_cast<pool_rule*>(shared_->slots[plan.first_pool].get())->dropper();
+    drop(std::move(shared_));
   }
 
   virtual action begin() noexcept = 0;
@@ -187,6 +191,7 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
     }
     const std::shared_ptr<async_driver> held = shared_from_this();  // the news may end the call
     if ((events_.fetch_or(events | posted) & (running | posted)) != 0) return;
+    const uncancellable_thread meanwhile;
     const scheduler::task next_step(held, 0);
     const auto post = [&] {
       if (scheduler_ != nullptr) return scheduler_->post(next_step);

@@ -122,7 +122,8 @@ class ledger {
       policy_account::state_use& use = policy.alive[state];
       use = {kinds[index], use.pipelines + 1};
       pipeline.listed.push_back(&policy);
-      sources.push_back({state, &policy.tally, kinds[index] == &kind_of<keyed_rule<circuit_breaker>>});
+      const bool of_breakers = kinds[index]->label == metrics_of<breaker_rule>::label;
+      sources.push_back({state, &policy.tally, of_breakers && kinds[index]->is_keyed});
     }
     return sources;
   }

@@ -18,7 +18,7 @@ namespace seawall::detail {
 
 /// What a cache needs of a handle that has one result type.
 struct cache_typing {
-  const void* type = nullptr;
+  const type_mark* type = nullptr;
   untyped_cache::maker make = nullptr;
   layer_entry way{};
   const policy_kind* metrics = nullptr;
@@ -141,8 +141,8 @@ class binding {
       return policy.kind->objection(policy.options.get(), code_.options);
     if (code_.cache.make == nullptr)
       return "needs the type of its values; the code must use get<T>, with a copyable T";
-    return cache_in(policy).typed(code_.cache.make).type == code_.cache.type ? ""
-                                                                             : "holds values of another type";
+    const bool fits = same_type(cache_in(policy).typed(code_.cache.make).type, code_.cache.type);
+    return fits ? "" : "holds values of another type";
   }
 
   void check_fit(const std::string& pipeline, const live_policies& configured) const {

@@ -22,7 +22,7 @@ struct erased_kind {
   std::string_view name;
   std::size_t index;  ///< in `described_options`
   bool stands_in_pipelines;
-  const void* handle_type;
+  const type_mark* handle_type;
   void (*check)(const void* options);
   /// `earlier` is the policy that it replaces, or null. It is not changed, but the two may share state.
   shared_object (*make)(const void* options, const std::shared_ptr<clock>& time, const void* earlier);

@@ -28,11 +28,11 @@ inline const untyped_cache& cache_in(const live_policy& policy) noexcept {
 }
 
 /// Null unless its public class has this `type_tag`.
-inline shared_object handle_as(const void* type, const live_policy& policy) {
+inline shared_object handle_as(const type_mark* type, const live_policy& policy) {
   if (!is_kind<cache_options>(*policy.kind))
-    return policy.kind->handle_type == type ? policy.handle : shared_object();
+    return same_type(policy.kind->handle_type, type) ? policy.handle : shared_object();
   const typed_cache typed = cache_in(policy).typed();
-  return typed.type == type ? typed.handle : shared_object();
+  return same_type(typed.type, type) ? typed.handle : shared_object();
 }
 
 using live_policies = std::vector<live_policy>;

@@ -6,16 +6,13 @@
 #include <mutex>
 #include <utility>
 
+#include "seawall/detail/type_tag.hpp"
 #include "seawall/pipeline/layers/cache_layer.hpp"
 
 namespace seawall::detail {
 
-/// Its address stands for `T`, without RTTI. Not const, so that no linker merges two.
-template <class T>
-inline char type_tag = 0;
-
 struct typed_cache {
-  const void* type = nullptr;  ///< the `type_tag` of its handle
+  const type_mark* type = nullptr;  ///< of its handle
   shared_object handle{};
   slot state{};
   cache_store* store = nullptr;

@@ -5,10 +5,12 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "seawall/core/errors.hpp"
 #include "seawall/detail/list.hpp"
+#include "seawall/detail/own_threads.hpp"
 
 namespace seawall::detail {
 
@@ -49,10 +51,10 @@ class work_queue {
     return missing;
   }
 
-  /// So many of the workers hired could not be started. The pool keeps the size that it had.
-  void dismiss(int unstarted) noexcept {
+  /// Those who were just hired will never serve. The pool keeps the size that it had.
+  void dismiss(int hired) noexcept {
     const std::lock_guard lock(mutex_);
-    workers_ -= unstarted;
+    workers_ -= hired;
     wanted_ = threads_;
     changed_.notify_all();
   }
@@ -93,16 +95,21 @@ class work_queue {
   }
 
   /// A worker's life: returns when the queue is closed and empty, or has no more need of this worker.
-  void serve() noexcept {
-    served_here() = this;
-    while (const std::shared_ptr<pool_task> task = take()) {
+  void serve(callbacks_in_progress& callbacks) noexcept {
+    server self;
+    while (std::shared_ptr<pool_task> task = take(self)) {
       task->run();
       free_slot();
+      const callbacks_in_progress::entry counted(callbacks);
       task->finish();
+      task.reset();
     }
   }
 
-  [[nodiscard]] bool is_served_by_this_thread() const noexcept { return served_here() == this; }
+  [[nodiscard]] bool is_served_by_this_thread() const noexcept {
+    const std::lock_guard lock(mutex_);
+    return servers_.any_of([](const server& one) { return one.thread == std::this_thread::get_id(); });
+  }
 
   [[nodiscard]] load current_load() const noexcept {
     const std::lock_guard lock(mutex_);
@@ -110,16 +117,18 @@ class work_queue {
   }
 
  private:
-  static const work_queue*& served_here() noexcept {
-    thread_local const work_queue* queue = nullptr;
-    return queue;
-  }
+  // Not a thread-local variable, of which a plugin would have its own.
+  struct server : list_node {
+    std::thread::id thread = std::this_thread::get_id();
+  };
 
-  std::shared_ptr<pool_task> take() noexcept {
+  std::shared_ptr<pool_task> take(server& self) noexcept {
     std::unique_lock lock(mutex_);
+    if (!self.linked()) servers_.push_back(self);
     while (tasks_.empty() && !closed_ && workers_ <= wanted_) changed_.wait(lock);
     if (tasks_.empty() || workers_ > wanted_) {
       --workers_;
+      servers_.erase(self);
       return nullptr;
     }
     ++running_;
@@ -134,6 +143,7 @@ class work_queue {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   intrusive_list<pool_task> tasks_;
+  intrusive_list<server> servers_;
   int threads_ = 0;
   int max_queued_ = 0;
   int workers_ = 0;

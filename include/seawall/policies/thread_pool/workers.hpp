@@ -1,78 +1,33 @@
-// The threads of a pool, and how each comes to be joined. None is ever detached.
+// The threads of a pool in one process, and how each comes to be joined.
 #pragma once
 
 #include <exception>
-#include <list>
 #include <memory>
 #include <mutex>
-#include <new>
-#include <thread>
 #include <utility>
 
-#include "seawall/detail/atomic.hpp"
 #include "seawall/detail/exceptions.hpp"
+#include "seawall/detail/function.hpp"
 #include "seawall/detail/list.hpp"
+#include "seawall/detail/memory.hpp"
+#include "seawall/detail/own_threads.hpp"
 #include "seawall/policies/thread_pool/work_queue.hpp"
+#include "seawall/policies/thread_pool/worker.hpp"
 
 namespace seawall::detail {
 
-/// One thread, which is joined when this is destroyed.
-class worker : pinned {
- public:
-  explicit worker(const std::shared_ptr<work_queue>& queue)
-      : thread_([this, queue] {
-          queue->serve();
-          left_.store(true);
-        }) {}
-
-  ~worker() { thread_.join(); }
-
-  [[nodiscard]] static bool has_left(const worker& one) noexcept { return one.left_.load(); }
-
- private:
-  atomic<bool> left_{false};
-  std::thread thread_;
-};
-
-/// A list, so that a destructor can hand its workers on without allocating.
-using crew = std::list<worker>;
-
-/// A worker cannot join itself. When one drops the last handle to its own pool, or an async call does, the
-/// pool's threads come here, to be joined when that next happens, or at exit.
-class orphaned_workers : pinned {
- public:
-  static void adopt(crew threads) {
-    // Never destroyed: the worker that comes here may do so while the program is exiting.
-    alignas(orphaned_workers) static unsigned char room[sizeof(orphaned_workers)];
-    static orphaned_workers& all = *::new (room) orphaned_workers();
-    static const joiner at_exit{all};
-    const std::lock_guard lock(all.mutex_);
-    all.threads_.remove_if(worker::has_left);
-    all.threads_.splice(all.threads_.end(), threads);
-  }
-
- private:
-  struct joiner {
-    ~joiner() {
-      crew left;
-      const std::lock_guard lock(all.mutex_);
-      left.swap(all.threads_);
-    }
-
-    orphaned_workers& all;
-  };
-
-  std::mutex mutex_;
-  crew threads_;
-};
-
 class workers : pinned {
  public:
-  workers() = default;
+  using dropper = void (*)(std::shared_ptr<const void>) noexcept;
+
+  workers(int threads, int max_queued, bool stopped) {
+    if (stopped) queue().close();
+    resize(threads, max_queued, [] {});
+  }
 
   ~workers() {
-    must_not_wait() ? queue_->close() : stop();
-    if (!threads_.empty()) orphaned_workers::adopt(std::move(threads_));
+    must_not_wait() ? queue().close() : stop();
+    if (crew left = staff_->take_all(); !left.empty()) orphans_.adopt(std::move(left));
   }
 
   /// Any pool that goes with `owner` finishes its work in the background.
@@ -82,42 +37,74 @@ class workers : pinned {
     must_not_wait() = before;
   }
 
-  /// If a thread cannot be started, throws, and the size stays as it was. Those that have left since the last
-  /// time are joined here.
-  void resize(int threads, int max_queued) {
-    const std::lock_guard lock(resizing_);
-    threads_.remove_if(worker::has_left);
-    int missing = queue_->want_workers(threads);
-    const std::exception_ptr error = exception_from([&] {
-      for (; missing != 0; --missing) threads_.emplace_back(queue_);
-    });
-    if (!error) return queue_->set_capacity(threads, max_queued);
-    queue_->dismiss(missing);
-    std::rethrow_exception(error);
+  /// If a thread cannot be started, throws, and those that did start have been joined. Otherwise calls
+  /// `resized()`, before any other change of size.
+  template <class Resized>
+  void resize(int threads, int max_queued, Resized resized) {
+    const std::lock_guard lock(staff_->roster);
+    const int hired = queue().want_workers(threads);
+    crew fresh;
+    if (const std::exception_ptr error = exception_from([&] { start(hired, fresh); })) {
+      queue().dismiss(hired);
+      std::rethrow_exception(error);
+    }
+    for (worker& one : fresh) one.begin();
+    staff_->threads.splice(staff_->threads.end(), fresh);
+    queue().set_capacity(threads, max_queued);
+    resized();
   }
 
   /// Waits for accepted work to end, unless this thread is doing some of it.
   void stop() {
-    queue_->close();
-    if (queue_->is_served_by_this_thread()) return;
+    queue().close();
+    if (queue().is_served_by_this_thread() || is_exiting_here()) return;
     const std::lock_guard lock(joining_);
-    crew all;  // joined without `resizing_`, which one of them may be about to take
-    const std::lock_guard unchanging(resizing_);
-    all.swap(threads_);
+    staff_->take_all();  // and joins them, without the roster, which one of them may be about to take
   }
 
-  [[nodiscard]] work_queue& queue() const noexcept { return *queue_; }
+  [[nodiscard]] work_queue& queue() const noexcept { return staff_->queue; }
 
  private:
-  static bool& must_not_wait() noexcept {
+  /// What the threads share, since they may outlive the pool.
+  struct staff {
+    crew take_all() noexcept {
+      const std::lock_guard lock(roster);
+      return std::exchange(threads, {});
+    }
+
+    /// Each thread that leaves joins those that left before, so a pool that shrinks keeps one spare stack.
+    void see_out(worker& leaver) noexcept {
+      crew gone;  // joined after the lock is released
+      const std::lock_guard lock(roster);
+      for (auto next = threads.begin(); next != threads.end();) {
+        const auto one = next++;
+        if (worker::has_left(*one)) gone.splice(gone.end(), threads, one);
+      }
+      leaver.leave();
+    }
+
+    work_queue queue;
+    std::mutex roster;
+    crew threads;
+  };
+
+  SEAWALL_ONE_PER_PROCESS static bool& must_not_wait() noexcept {
     thread_local bool flag = false;
     return flag;
   }
 
-  std::shared_ptr<work_queue> queue_ = std::make_shared<work_queue>();
+  SEAWALL_COLD void start(int count, crew& into) const {
+    const shared_function<void(worker&)> life = [own = staff_,
+                                                 &callbacks = orphans_.callbacks](worker& self) {
+      own->queue.serve(callbacks);
+      own->see_out(self);
+    };
+    for (; count != 0; --count) into.emplace_back(life);
+  }
+
+  orphaned_workers& orphans_ = orphaned_workers::here();
+  const shared<staff> staff_ = share<staff>();
   std::mutex joining_;
-  std::mutex resizing_;
-  crew threads_;
 };
 
 }  // namespace seawall::detail
