@@ -15,7 +15,8 @@ class checked_breaker : public breaker_behaviour {
   /// Probes every second from now, opens after 2 failures and closes after 2 passes.
   void start_check(health_check_options options = {.interval = 1s, .timeout = 300ms, .failures_to_open = 2}) {
     if (!options.on_event) options.on_event = [this](const event& told) { events.push_back(told); };
-    const auto probe = [this](context& /*ctx*/, const completion<bool>& done) {
+    const auto probe = [this](context& ctx, const completion<bool>& done) {
+      if (reported) ctx.report(*reported);
       probes.push_back(now());
       done.on_cancel([this] { cancellations.push_back(now()); });
       if (up) return done(*up);
@@ -27,6 +28,7 @@ class checked_breaker : public breaker_behaviour {
   void answer(bool passed) { (*std::exchange(unanswered, std::nullopt))(passed); }
 
   std::optional<bool> up = true;  ///< what probes say; if nothing, they hang
+  std::optional<verdict> reported;
   times probes;
   times cancellations;
   std::optional<completion<bool>> unanswered;
@@ -159,6 +161,46 @@ TEST_P(health_checks, fail_a_hung_probe_at_its_timeout_and_in_each_round_that_it
   advance_to(3300ms);
   EXPECT_EQ(probes, (times{0s, 2300ms, 3300ms}));
   EXPECT_EQ(call_that(succeeds()), "ok");
+}
+
+TEST_P(health_checks, leave_the_breaker_to_its_calls_once_a_probe_has_hung_for_a_minute) {
+  up.reset();
+  start_check();
+  advance_to(61300ms - 1ns);
+  EXPECT_TRUE(breaker.snapshot().unhealthy);
+  expect_probe_at(71300ms, succeeds());
+  advance_to(5min);
+  EXPECT_EQ(call_that(succeeds()), "ok");
+  EXPECT_EQ(probes, times{0s});
+  EXPECT_FALSE(check->snapshot().healthy);
+
+  up = false;
+  answer(true);
+  advance_to(301s);
+  EXPECT_TRUE(breaker.snapshot().unhealthy);
+}
+
+TEST_P(health_checks, count_only_results_that_pass_or_blame_the_dependency) {
+  for (const verdict neither : {verdict::ignored(), verdict::again()}) {
+    use(three_strikes());
+    reported = neither;
+    start_check();
+    advance_to(20s);
+    EXPECT_EQ(breaker.state(), circuit_state::closed);
+    EXPECT_EQ(events.back().verdict, neither.kind());
+    const health_check_snapshot seen = check->snapshot();
+    EXPECT_TRUE(seen.healthy && seen.successes == 0 && seen.failures == 0);
+
+    for (const verdict next : {verdict::not_sent(), neither, verdict::permanent()}) {
+      reported = next;
+      clock->step();
+    }
+    EXPECT_TRUE(breaker.snapshot().unhealthy);
+
+    restart();
+    reported = neither;
+    expect_probe_at(11s, succeeds());
+  }
 }
 
 TEST_P(health_checks, fail_a_probe_that_drops_its_completion) {

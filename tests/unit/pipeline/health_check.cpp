@@ -2,6 +2,7 @@
 
 #include "seawall/health_check.hpp"
 
+#include <atomic>
 #include <optional>
 #include <system_error>
 
@@ -52,6 +53,39 @@ TEST_F(blocking_probes, are_judged_by_what_they_return) {
   EXPECT_FALSE(passes([] { throw std::runtime_error("refused"); }));
   EXPECT_EQ(text_of(last.exception), "refused");
 #endif
+}
+
+TEST_F(blocking_probes, do_not_fail_by_what_blames_nobody) {
+  EXPECT_TRUE(passes([] { return verdict::again(); }));
+  EXPECT_EQ(last.verdict, verdict_kind::again);
+  EXPECT_TRUE(passes([] { return reply{"not found", verdict::ignored()}; }));
+  EXPECT_TRUE(passes([](context& ctx) { return ctx.report(verdict::again()), false; }));
+  EXPECT_EQ(last.kind, event_kind::call_failed);
+}
+
+TEST_F(blocking_probes, fail_when_a_deadline_of_their_own_passes) {
+  const auto policies = builder().circuit_breaker().build();
+  const work slow = [this](context& ctx) { return clock->advance(10ms), succeeding(ctx); };
+  EXPECT_FALSE(passes([&] { return policies.try_call(slow, {.deadline = clock->now() + 10ms}); }));
+}
+
+TEST_F(blocking_probes, may_go_through_the_breaker_that_they_check) {
+  const auto policies = builder().with(breaker).build();
+  std::atomic<bool> up{false};
+  const auto probe = [&] { return policies.try_call(up ? succeeding : failing); };
+  const health_check check(breaker, probe, one_strike());
+  const auto next_round = [&] {
+    const int before = results.count();
+    clock->step();
+    results.await(before + 1);
+    ASSERT_TRUE(eventually([&] { return clock->pending_timers() == 1; }));
+  };
+  next_round();
+  EXPECT_TRUE(breaker.snapshot().unhealthy);
+  up = true;
+  for (int round = 0; round < 6; ++round) next_round();
+  EXPECT_EQ(breaker.state(), circuit_state::closed);
+  EXPECT_TRUE(check.snapshot().healthy);
 }
 
 // The test's thread fires the clock's timers, so it would hang here if the probe ran there.

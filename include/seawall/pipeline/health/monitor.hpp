@@ -9,6 +9,7 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
 
@@ -35,6 +36,11 @@ class health_monitor : public std::enable_shared_from_this<health_monitor> {
 
   /// From any thread, and from inside a probe or a listener.
   void stop() {
+    if (!is_ours()) {
+      left_alone_ = shared_from_this();
+      return;
+    }
+    const uncancellable_thread meanwhile;
     std::unique_lock lock(mutex_);
     stopped_ = true;
     while (judging_ != std::thread::id() && judging_ != std::this_thread::get_id()) judged_.wait(lock);
@@ -46,11 +52,19 @@ class health_monitor : public std::enable_shared_from_this<health_monitor> {
   }
 
   [[nodiscard]] health_check_snapshot snapshot() const noexcept {
+    if (!is_ours()) return seen_;
     const std::lock_guard lock(mutex_);
     return seen_;
   }
 
  private:
+  /// A probe that has run for this long after its timeout no longer says anything about the dependency.
+  static constexpr duration longest_overrun = std::chrono::minutes(1);
+
+  /// False in a forked child, where no round comes, and any lock may be held by a thread that it lacks. A
+  /// manual clock has no thread, so its rounds go on.
+  [[nodiscard]] bool is_ours() const noexcept { return process_ == process_id() || !env_.time.is_real(); }
+
   struct alarm final : timer {
     alarm(health_monitor& monitor, void (health_monitor::*member)()) noexcept
         : owner(monitor), ring(member) {}
@@ -91,34 +105,20 @@ class health_monitor : public std::enable_shared_from_this<health_monitor> {
     // Passes from before the breaker last changed state say nothing about why it did.
     const std::uint64_t generation = breaker_->current_generation();
     if (std::exchange(generation_, generation) != generation) passes_in_a_row_ = 0;
-    if (probing_.exchange(true)) return judge(failure(errc::timed_out));
+    if (probing_.exchange(true)) return judge(std::nullopt);
 
     awaited_.store(true);
     const std::exception_ptr error = exception_from([&] {
       const time_point deadline = after(env_.time.now(), options_.timeout);
       if (!set(timeout_, deadline)) return;
       runner_.start(deadline, [self = shared_from_this()](const outcome<bool>& result) {
-        call_record record = failure(code_of(result), result.exception());
-        if (result.ok()) record.judge(verdict::success());
-        self->probe_ended(record);
+        self->probe_ended(probe_result_of(result));
       });
     });
-    if (error) probe_ended(failure({}, error));
+    if (error) probe_ended(probe_record(blameless(verdict::transient()), {}, error));
   }
 
-  static call_record failure(errc code, const std::exception_ptr& error = nullptr) noexcept {
-    call_record failed{.exception = error, .attempts = 1, .code = code};
-    failed.amend(verdict::transient());
-    return failed;
-  }
-
-  /// The pool is full only if an earlier probe still hangs there.
-  static errc code_of(const outcome<bool>& result) noexcept {
-    const errc code = result.rejection() ? result.rejection()->code : errc{};
-    return code == errc::bulkhead_full ? errc::timed_out : code;
-  }
-
-  void probe_ended(const call_record& result) {
+  void probe_ended(const probe_result& result) {
     const bool in_time = awaited_.exchange(false);
     if (in_time) timers_.cancel(timeout_);
     probing_.store(false);
@@ -126,11 +126,18 @@ class health_monitor : public std::enable_shared_from_this<health_monitor> {
   }
 
   void time_out() {
-    if (awaited_.exchange(false)) judge(failure(errc::timed_out));
+    if (awaited_.exchange(false)) judge(probe_record(verdict::transient(), errc::timed_out));
   }
 
-  void judge(const call_record& result) {
-    if (!count(result.ok())) return;
+  [[nodiscard]] call_record missed_round() const noexcept {
+    const bool is_lost = until(last_result_at_, env_.time.now()) > longest_overrun;
+    return probe_record(is_lost ? blameless(verdict::transient()) : verdict::transient(), errc::timed_out);
+  }
+
+  void judge(const probe_result& probed) {
+    if (probed) last_result_at_ = env_.time.now();
+    const call_record result = probed ? *probed : missed_round();
+    if (!count(result.judgement())) return;
     const time_point next = after(env_.time.now(), options_.interval);
     typed_record<void> record{result, {}};
     const frame round(env_, record, nullptr);
@@ -151,10 +158,12 @@ class health_monitor : public std::enable_shared_from_this<health_monitor> {
   }
 
   /// False if the check has been stopped. Otherwise `stop` now waits for `judge` to end.
-  bool count(bool passed) {
+  bool count(verdict judged) {
     const std::lock_guard lock(mutex_);
     if (stopped_) return false;
     judging_ = std::this_thread::get_id();
+    const bool passed = judged.is_success();
+    if (!passed && !judged.blames_dependency()) return true;
     ++(passed ? seen_.successes : seen_.failures);
     passes_in_a_row_ = passed ? passes_in_a_row_ + 1 : 0;
     failures_in_a_row_ = passed ? 0 : failures_in_a_row_ + 1;
@@ -164,20 +173,26 @@ class health_monitor : public std::enable_shared_from_this<health_monitor> {
   }
 
   void tell_breaker(const frame& round) {
-    if (passes_in_a_row_ >= options_.successes_to_close) {
+    if (round.result.ok()) {
+      if (passes_in_a_row_ < options_.successes_to_close) return;
       breaker_->close_since(generation_, round);
       holding_ = holding_ && breaker_->snapshot().unhealthy;
-    } else if (!round.result.ok() && !snapshot().healthy) {
+    } else if (!round.result.judgement().blames_dependency()) {
+      let_go();
+      holding_ = false;
+    } else if (!snapshot().healthy) {
       holding_ = true;
       breaker_->hold_open(round);
     }
   }
 
-  /// With no more probes to come, a breaker that stayed held would never close.
+  /// If no probe may ever pass, a breaker that stayed held would never close.
   void let_go() noexcept {
     if (holding_) breaker_->release_hold();
   }
 
+  const std::uint64_t process_ = process_id();
+  std::shared_ptr<health_monitor> left_alone_;
   const health_check_options options_;
   const shared<breaker_rule> breaker_;
   const environment env_;
@@ -191,6 +206,7 @@ class health_monitor : public std::enable_shared_from_this<health_monitor> {
   std::uint64_t generation_ = 0;  // the breaker's, when this round began
   std::int64_t passes_in_a_row_ = 0;
   std::int64_t failures_in_a_row_ = 0;
+  time_point last_result_at_;  // of a probe that ran
   bool holding_ = false;
 
   mutable std::mutex mutex_;

@@ -2,6 +2,7 @@
 // one, so one that hangs keeps the slot, and the next is refused.
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <optional>
 #include <type_traits>
@@ -21,8 +22,31 @@ bool probe_passes(F& probe, context& ctx) {
     invoke_operation(probe, ctx);
     return true;
   } else {
-    return verdict_of_answer(invoke_operation(probe, ctx)).is_success();
+    const verdict judged = verdict_of_answer(invoke_operation(probe, ctx));
+    if (!scope_of(ctx).reported) ctx.report(judged);
+    return judged.is_success();
   }
+}
+
+/// Nothing if no probe ran, because an earlier one has not ended.
+using probe_result = std::optional<call_record>;
+
+inline call_record probe_record(verdict judged, errc code,
+                                const std::exception_ptr& error = nullptr) noexcept {
+  call_record record{.exception = error, .attempts = 1, .code = code};
+  record.amend(judged);
+  return record;
+}
+
+inline probe_result probe_result_of(const outcome<bool>& result) noexcept {
+  if (result.ok()) return probe_record(verdict::success(), {});
+  const errc code = result.rejection() ? result.rejection()->code : errc{};
+  if (code == errc::bulkhead_full && result.attempts() == 0) return std::nullopt;
+  // A pipeline may excuse a dependency that was short of time. Whatever time a probe gives it is fair.
+  const bool was_slow = code == errc::timed_out || has_fact(result.verdict(), fact::overload);
+  const verdict judged =
+      was_slow && !result.verdict().blames_dependency() ? verdict::transient() : result.verdict();
+  return probe_record(judged, code, result.exception());
 }
 
 /// `start` and `stop` must not run on two threads at once.

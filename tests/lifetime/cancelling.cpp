@@ -1,0 +1,85 @@
+// `pthread_cancel` of a caller's thread, where the library runs users' code that it cannot unwind from.
+#include <pthread.h>
+
+#include <optional>
+#include <stop_token>
+
+#include <seawall/health_check.hpp>
+
+#include "scenario.hpp"
+
+namespace seawall::test {
+namespace {
+
+/// Runs `body` on a thread that has been cancelled. It must run to its end, and the thread no further.
+void outlives_cancellation(const std::function<void()>& body) {
+  int reached = 0;
+  std::thread([&] {
+    ::pthread_cancel(::pthread_self());
+    body();
+    ++reached;
+    ::pthread_testcancel();
+    ++reached;
+  }).join();
+  REQUIRE(reached == 1);
+}
+
+SCENARIO(cancel_in_listeners) {
+  int heard = 0;
+  const auto hear = [&] { ::pthread_testcancel(), ++heard; };
+  const circuit_breaker breaker(
+      {.trip = consecutive_failures{1}, .on_transition = [&](circuit_transition) { hear(); }});
+  const auto policies =
+      pipeline_builder("guarded").on_event([&](const event&) { hear(); }).with(breaker).build();
+  const job fails = [](context& ctx) { return ctx.report(verdict::transient()), 0; };
+  outlives_cancellation([&] { REQUIRE(!policies.try_call(fails).ok()); });
+  REQUIRE(heard == 4);  // the attempt, the transition twice, and the call
+  outlives_cancellation([&] { breaker.reset(); });
+  REQUIRE(heard == 5);
+}
+
+SCENARIO(cancel_in_async_call) {
+  using callback_job = std::function<void(context&, const completion<int>&)>;
+  const auto policies = pipeline_builder("async").circuit_breaker().build();
+  int ended = 0;
+  const on_done count = [&](const outcome<int>& result) { ::pthread_testcancel(), ended += result.value(); };
+
+  const callback_job at_once = [](context&, const completion<int>& done) { ::pthread_testcancel(), done(1); };
+  outlives_cancellation([&] { start_call<int>(policies, at_once, count); });
+
+  std::optional<completion<int>> kept;
+  start_call<int>(policies, callback_job([&](context&, const completion<int>& done) { kept = done; }), count);
+  outlives_cancellation([&] { (*kept)(1); });
+  REQUIRE(ended == 2);
+}
+
+SCENARIO(cancel_in_stop_callback) {
+  std::stop_source source;
+  bool called = false;
+  const job watches = [&](context& ctx) {
+    const auto guard = ctx.on_cancel([&] { ::pthread_testcancel(), called = true; });
+    outlives_cancellation([&] { source.request_stop(); });
+    return 0;
+  };
+  static_cast<void>(with_pool().try_call(watches, {.stop = source.get_token()}));
+  REQUIRE(called);
+}
+
+// Each waits for a thread.
+SCENARIO(cancel_in_destructors) {
+  progress started;
+  const job slow = [&](context&) { return started.step(), std::this_thread::sleep_for(50ms), 0; };
+
+  std::optional<pooled> policies = with_pool();
+  REQUIRE(!policies->submit(slow));
+  started.await(1);
+  outlives_cancellation([&] { policies.reset(); });
+
+  std::optional<health_check> check(std::in_place, circuit_breaker(), slow,
+                                    health_check_options{.timeout = 1h});
+  started.await(2);
+  outlives_cancellation([&] { check.reset(); });
+}
+
+}  // namespace
+}  // namespace seawall::test
