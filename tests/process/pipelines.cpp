@@ -88,5 +88,23 @@ TEST_F(process_pipelines, an_attempt_that_sent_any_request_may_have_taken_effect
   EXPECT_EQ(policies.try_call(sent_second, {.idempotent = false}).why_stopped(), stop_reason::not_idempotent);
 }
 
+TEST_F(process_pipelines, a_request_that_is_too_large_has_had_no_effect) {
+  process_pool_options options = one_worker();
+  options.max_message_bytes = 4;
+  const outcome<std::string> result = call(process_pool(options), {"echo too long"}, {.idempotent = false});
+  EXPECT_EQ(result.verdict().kind(), verdict_kind::ignored);
+  EXPECT_FALSE(result.maybe_applied());
+}
+
+TEST_F(process_pipelines, a_request_that_has_gone_takes_back_any_report_of_no_effect) {
+  const process_pool pool(one_worker());
+  const auto reports_first = [&](context& ctx) {
+    ctx.report(verdict::again());
+    return pool.invoke(ctx, "exit 1");
+  };
+  EXPECT_EQ(policies.try_call(reports_first, {.idempotent = false}).why_stopped(),
+            stop_reason::not_idempotent);
+}
+
 }  // namespace
 }  // namespace seawall::test

@@ -45,6 +45,19 @@ TEST_F(process_starts, restarts_back_off_until_one_succeeds) {
   EXPECT_EQ(ask(pool, "id").verdict(), verdict::not_sent(1s));
 }
 
+TEST_F(process_starts, a_relative_command_is_found_after_the_host_has_changed_its_folder) {
+  const detail::descriptor home(::open(".", O_RDONLY | O_CLOEXEC));
+  process_pool_options options = one_worker();
+  const std::size_t slash = options.command[0].rfind('/');
+  ASSERT_EQ(::chdir(options.command[0].substr(0, slash).c_str()), 0);
+  options.command[0].replace(0, slash, ".");
+  const process_pool pool(options);
+  EXPECT_EQ(::chdir("/"), 0);
+  EXPECT_THAT(text_of(ask(pool, "exit 1")), HasSubstr("worker './"));
+  EXPECT_EQ(text_of(ask(pool, "echo again")), "again");
+  EXPECT_EQ(::fchdir(home.get()), 0);
+}
+
 TEST_F(process_starts, workers_that_fail_together_count_once) {
   const process_pool pool({.command = {"false"}, .workers = 3, .restart_backoff = exponential(1s, 1min)});
   for (int call = 0; call < 6; ++call) EXPECT_EQ(ask(pool, "id").verdict(), verdict::not_sent(1s));

@@ -107,7 +107,9 @@ struct process_reply {
   /// What a pipeline makes of this reply, unless it has a classifier.
   [[nodiscard]] seawall::verdict verdict() const noexcept {
     if (ok()) return verdict::success();
-    if (error && error->code() == process_errc::request_too_large) return detail::callers_mistake();
+    if (error && error->code() == process_errc::request_too_large) {
+      return detail::amended(detail::callers_mistake(), sent ? 0 : detail::fact::no_effect);
+    }
     if (error && error->code() == process_errc::reply_too_large) return verdict::permanent();
     const bool local = !admitted || (rejection && detail::is_local(rejection->code));
     const seawall::verdict failed = sent ? verdict::transient(retry_after) : verdict::not_sent(retry_after);

@@ -7,6 +7,7 @@
 #include <spawn.h>
 #include <unistd.h>
 
+#include <array>
 #include <charconv>
 #include <csignal>
 #include <string>
@@ -21,6 +22,15 @@ extern "C" char** environ;
 #endif
 
 namespace seawall::detail {
+
+/// What to start for `name`. A relative path to a program is made absolute, since the host may change its
+/// working folder before a worker is replaced.
+inline std::string anchored_program(const std::string& name) {
+  const bool is_relative = name.find('/') != std::string::npos && name.front() != '/';
+  std::array<char, 4096> folder{};
+  if (!is_relative || ::access(name.c_str(), X_OK) != 0) return name;
+  return ::getcwd(folder.data(), folder.size()) == nullptr ? name : folder.data() + ('/' + name);
+}
 
 class spawner : pinned {
  public:
@@ -47,13 +57,13 @@ class spawner : pinned {
   }
 
   /// Returns an `errno` value, or zero. The process leads a group of its own.
-  [[nodiscard]] int spawn(const std::vector<std::string>& command, pid_t& id) {
+  [[nodiscard]] int spawn(const std::string& program, const std::vector<std::string>& command, pid_t& id) {
     std::vector<char*> arguments;
     arguments.reserve(command.size() + 1);
     for (const std::string& argument : command) arguments.push_back(const_cast<char*>(argument.c_str()));
     arguments.push_back(nullptr);
     if (error_ == 0)
-      note(::posix_spawnp(&id, arguments[0], &actions_, &attributes_, arguments.data(), environ));
+      note(::posix_spawnp(&id, program.c_str(), &actions_, &attributes_, arguments.data(), environ));
     if (error_ == 0) arm_lifeline(id);
     return error_;
   }

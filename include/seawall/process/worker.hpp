@@ -47,7 +47,8 @@ class process_worker : pinned {
   enum class stage : std::uint8_t { vacant, starting, ready, busy, leaving };
   using result = worker_report::result;
 
-  explicit process_worker(const process_pool_options& options) noexcept : options_(options) {}
+  explicit process_worker(const process_pool_options& options)
+      : options_(options), program_(anchored_program(options.command.front())) {}
 
   [[nodiscard]] stage now_at() const noexcept { return stage_; }
 
@@ -60,7 +61,7 @@ class process_worker : pinned {
     if (error == 0) error = lifeline.open();
     if (error == 0) error = greet(channel.hosts.get());
     if (error == 0)
-      error = spawner(channel.workers.get(), lifeline.workers.get()).spawn(options_.command, id);
+      error = spawner(channel.workers.get(), lifeline.workers.get()).spawn(program_, options_.command, id);
     if (error != 0) return {.is = result::failed, .problem = std::generic_category().message(error)};
     process_.adopt(id);
     channel_ = std::move(channel.hosts);
@@ -232,6 +233,7 @@ class process_worker : pinned {
   }
 
   const process_pool_options& options_;
+  const std::string program_;
   descriptor channel_;
   descriptor lifeline_;
   child_process process_;
