@@ -25,16 +25,20 @@ struct result_traits {
 
 namespace detail {
 
-/// A call made inside an attempt was rejected. If that was local, the dependency was not to blame.
-constexpr verdict nested_rejection(rejection why) noexcept {
-  const verdict failed = verdict::transient(why.retry_after);
+/// A call made inside an attempt was rejected, and its own verdict was `inner`. The attempt may have done
+/// more than make that call, so its effect is unknown.
+constexpr verdict nested_rejection(rejection why, verdict inner) noexcept {
+  constexpr unsigned own = fact::may_pass | fact::no_effect | fact::local;
+  const unsigned may_pass = forbids_more(inner) ? 0 : fact::may_pass;
+  const verdict failed = verdict_access::make(verdict_kind::transient, why.retry_after,
+                                              (verdict_access::facts(inner) & ~own) | may_pass);
   return is_local(why.code) ? stopped_here(failed) : failed;
 }
 
 /// The verdict on what an operation threw, if that is a nested call's rejection.
 inline std::optional<verdict> thrown_rejection(const std::exception_ptr& error) {
   const auto rejected = [](const rejected_error& why) {
-    return nested_rejection({why.code(), why.retry_after()});
+    return nested_rejection({why.code(), why.retry_after()}, rejected_access::judged(why));
   };
   return visit_exception<rejected_error>(error, rejected, std::optional<verdict>());
 }
@@ -84,11 +88,9 @@ constexpr verdict verdict_of_answer(const T& answer) {
 template <class T>
 struct result_traits<outcome<T>> {
   static verdict classify(const outcome<T>& inner) noexcept {
-    if (const auto why = inner.rejection()) return detail::nested_rejection(*why);
-    const verdict last = inner.verdict();
-    if (last.maybe_applied() || !inner.maybe_applied()) return last;
-    const unsigned facts = detail::verdict_access::facts(last) & ~detail::fact::no_effect;
-    return detail::verdict_access::make(verdict_kind::transient, last.retry_after(), facts);
+    const verdict judged = detail::outcome_access::record(inner).passed_on();
+    const auto why = inner.rejection();
+    return why ? detail::nested_rejection(*why, judged) : judged;
   }
 };
 

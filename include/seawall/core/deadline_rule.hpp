@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "seawall/core/blame.hpp"
 #include "seawall/core/frame.hpp"
 
 namespace seawall::detail {
@@ -26,15 +27,17 @@ class deadline_rule {
       call.scope().deadline = deadline;
       call.timeout = limit;
       call.timeout_slot = static_cast<std::uint16_t>(call.depth());
+    } else if (call.timeout_slot == no_slot && (call.timeout == duration::zero() || limit < call.timeout)) {
+      call.timeout = limit;
     }
     call.keeps_late_values = entered.outer_keeps_late_values || keep_late_value_;
     return entered;
   }
 
   /// Returns whether the deadline had passed.
-  bool leave(const scope& entered, frame& call) const {
+  bool leave(const scope& entered, frame& call, duration limit) const {
     const bool late = call.env().time.has_reached(entered.deadline);
-    if (late) expire(call);
+    if (late) expire(call, entered.deadline, limit);
     call.scope().deadline = entered.outer_deadline;
     call.timeout = entered.outer_timeout;
     call.timeout_slot = entered.outer_slot;
@@ -43,12 +46,9 @@ class deadline_rule {
   }
 
  private:
-  SEAWALL_COLD void expire(frame& call) const {
+  SEAWALL_COLD void expire(frame& call, time_point deadline, duration limit) const {
     call.came_late(keep_late_value_);
-    // To the policies outside, a timeout is the dependency's failure.
-    if (call.result.code != errc::timed_out) return;
-    call.result.amend(amended(call.result.judgement(), fact::blame, fact::local));
-    call.result.late_success = false;
+    if (call.result.code == errc::timed_out) blame_timeout(call, deadline, limit);
   }
 
   bool keep_late_value_;

@@ -12,6 +12,7 @@
 #include "seawall/core/call_options.hpp"
 #include "seawall/core/clock.hpp"
 #include "seawall/core/event.hpp"
+#include "seawall/core/fair_time.hpp"
 #include "seawall/core/verdict.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/function.hpp"
@@ -61,6 +62,7 @@ class environment : public pipeline_settings {
   clock_services& time;
   const bool listening;
   const bool hears_successes;  ///< false if the only listener is that of metrics, which count them in a layer
+  mutable fair_time fair;
 
  private:
   mutable atomic<std::uint64_t> streams_{0};

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "seawall/core/time.hpp"
+#include "seawall/core/verdict.hpp"
 #include "seawall/detail/attributes.hpp"
 #include "seawall/detail/lasting.hpp"
 
@@ -96,6 +97,10 @@ struct rejection {
   friend bool operator==(const rejection&, const rejection&) = default;
 };
 
+namespace detail {
+struct rejected_access;
+}
+
 /// What `call` throws where `try_call` gives a rejection.
 class rejected_error : public std::runtime_error {
  public:
@@ -115,6 +120,8 @@ class rejected_error : public std::runtime_error {
   [[nodiscard]] const std::exception_ptr& cause() const noexcept { return cause_; }
 
  private:
+  friend detail::rejected_access;
+
   static std::string describe(errc code, bool maybe_applied) {
     std::string text = "seawall: ";
     text += to_string(code);
@@ -125,7 +132,18 @@ class rejected_error : public std::runtime_error {
   std::exception_ptr cause_;
   rejection why_;
   bool maybe_applied_;
+  verdict judged_ = verdict::transient();
 };
+
+namespace detail {
+
+/// The verdict of the call that threw the error. Plain `transient` in an error that a user has made.
+struct rejected_access {
+  static verdict& judged(rejected_error& error) noexcept { return error.judged_; }
+  static verdict judged(const rejected_error& error) noexcept { return error.judged_; }
+};
+
+}  // namespace detail
 
 /// Why a retry policy made no further attempt.
 enum class stop_reason : std::uint8_t {

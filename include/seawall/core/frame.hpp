@@ -18,8 +18,9 @@ namespace seawall::detail {
 /// What a timeout makes of the verdict on a late result, which it drops. The blame stays as it is.
 constexpr verdict timed_out_after(verdict late) noexcept {
   const unsigned kept = verdict_access::facts(late) & (fact::blame | fact::no_effect | fact::local);
+  const unsigned may_pass = forbids_more(late) ? 0 : fact::may_pass;
   return verdict_access::make(late.maybe_applied() ? verdict_kind::transient : verdict_kind::not_sent,
-                              late.retry_after(), kept | fact::may_pass | fact::not_final);
+                              late.retry_after(), kept | may_pass | fact::not_final);
 }
 
 /// The context that gates see, and that operations see off the quick path, is a frame.
@@ -31,10 +32,11 @@ struct frame : context {
 
   call_record& result;
   void (*const drop)(call_record&) noexcept;
-  duration timeout{};                    ///< the one that set the deadline; zero for the caller's own
+  duration timeout{};                    ///< the pipeline's tightest around this point; zero if none
   time_point reported_expiry = never;    ///< the last deadline reported, so that none is reported twice
   bool keeps_late_values = false;        ///< an enclosing timeout asks for them
-  std::uint16_t timeout_slot = no_slot;  ///< of the one that set the deadline
+  bool was_held_up = false;              ///< it has waited, or made an attempt already
+  std::uint16_t timeout_slot = no_slot;  ///< of the one that set the deadline; none for the caller's own
 
   [[nodiscard]] call_scope& scope() const noexcept { return scope_of(*this); }
   [[nodiscard]] const environment& env() const noexcept { return scope().env; }
@@ -90,7 +92,7 @@ struct frame : context {
 
   void report_expiry() {
     if (std::exchange(reported_expiry, deadline()) == deadline()) return;
-    notify(event_kind::timed_out, timeout);
+    notify(event_kind::timed_out, timeout_slot == no_slot ? duration::zero() : timeout);
   }
 
   /// A result has come after a deadline. A rejection stands, and so does a value that must not be hidden.

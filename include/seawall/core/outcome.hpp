@@ -42,11 +42,21 @@ struct call_record {
     return verdict_access::make(judged, retry_after, facts);
   }
 
+  /// Whether a healthy dependency has asked for the request once more. That is no load for a budget to limit.
+  [[nodiscard]] bool is_invitation() const noexcept {
+    return has(fact::may_pass) && !has(fact::to_blame | fact::local) && !is_rejection();
+  }
+
   /// What gates are told: `ignored` for a failure that is not the dependency's.
   [[nodiscard]] verdict charge() const noexcept {
     if (ok() || late_success) return verdict::success();
     if (has(fact::to_blame)) return judgement();
     return verdict_access::make(verdict_kind::ignored, retry_after, facts & ~fact::may_pass);
+  }
+
+  /// The verdict on the whole call, for an attempt that it is part of.
+  [[nodiscard]] verdict passed_on() const noexcept {
+    return maybe_applied ? with_effect(judgement()) : judgement();
   }
 
   /// Changes the verdict on the same result.
@@ -82,7 +92,8 @@ struct call_record {
 
   [[noreturn]] SEAWALL_COLD void raise_failure() const {
     if (!is_rejection()) std::rethrow_exception(exception);
-    const rejected_error error({code, retry_after}, maybe_applied, exception);
+    rejected_error error({code, retry_after}, maybe_applied, exception);
+    rejected_access::judged(error) = passed_on();
     if (!exception) raise(error);
     // std::nested_exception takes its cause only from inside a handler.
     try_or_handle([&] { std::rethrow_exception(exception); }, [&] { raise(with_nested_cause(error)); });
@@ -247,6 +258,11 @@ struct outcome_access {
 
   template <class R>
   static typed_record<R>& record(outcome<R>& result) noexcept {
+    return result.record_;
+  }
+
+  template <class R>
+  static const call_record& record(const outcome<R>& result) noexcept {
     return result.record_;
   }
 };

@@ -16,6 +16,9 @@
 
 namespace seawall::detail {
 
+/// Stands for the start of an attempt that nobody has timed.
+inline constexpr time_point untimed = time_point::min();
+
 enum class interruption : bool { deadline, cancellation };
 
 /// Something allocated for an attempt when it was first needed. Destroying it destroys those before it.
@@ -58,12 +61,22 @@ struct call_scope : pinned {
   time_point deadline = never;  ///< the tightest around the point that the call has reached
   // Atomic, because an operation may share its context with other threads.
   atomic<attempt_resource*> resources{nullptr};
+  atomic<duration::rep> began{untimed.time_since_epoch().count()};
   atomic<int> attempt{0};
   atomic<bool> child_retried{false};
   atomic<bool> called_off{false};  ///< cancelled by its driver, with no stop token
   bool is_async = false;
   std::uint8_t endpoint = no_endpoint;  ///< chosen by a failover
   std::optional<verdict> reported;
+
+  /// When the latest attempt did, or `untimed`.
+  [[nodiscard]] SEAWALL_INLINE time_point attempt_began() const noexcept {
+    return time_point(duration(began.load(relaxed)));
+  }
+
+  SEAWALL_INLINE void set_attempt_began(time_point when) noexcept {
+    began.store(when.time_since_epoch().count(), relaxed);
+  }
 
   [[nodiscard]] bool idempotent() const noexcept { return options == nullptr || options->idempotent; }
 

@@ -149,6 +149,13 @@ constexpr verdict blameless(verdict judged) noexcept {
   return amended(judged, 0, fact::blame);
 }
 
+/// The same failure, of something that may have taken effect after all.
+constexpr verdict with_effect(verdict judged) noexcept {
+  if (judged.maybe_applied()) return judged;
+  return verdict_access::make(has_fact(judged, fact::may_pass) ? verdict_kind::transient : judged.kind(),
+                              judged.retry_after(), verdict_access::facts(judged) & ~fact::no_effect);
+}
+
 /// This side has stopped the call, which says nothing about the dependency or the request.
 constexpr verdict stopped_here(verdict judged) noexcept {
   return amended(judged, fact::local | fact::not_final, fact::blame);
@@ -167,6 +174,10 @@ constexpr verdict callers_mistake() noexcept {
 /// The dependency is overloaded, and asks that this call send nothing more.
 constexpr verdict send_no_more() noexcept {
   return amended(verdict::permanent(), fact::overload | fact::not_final);
+}
+
+constexpr bool forbids_more(verdict judged) noexcept {
+  return has_fact(judged, fact::not_final) && !has_fact(judged, fact::may_pass | fact::local);
 }
 
 /// A transient failure of a request that must not be sent twice.

@@ -225,7 +225,7 @@ class call_machine : public frame {
 
   /// Cancellation ends the wait too.
   step wait_until(time_point limit) noexcept {
-    waiting_ = true;
+    waiting_ = was_held_up = true;
     wait_limit_ = limit;
     return step::wait;
   }
@@ -233,7 +233,8 @@ class call_machine : public frame {
   [[nodiscard]] const machine_parts& parts() const noexcept { return parts_; }
 
   endpoint_note* last_endpoint = nullptr;  ///< inside a hedge
-  bool is_repeating = false;  ///< a retry, a failover or a hedge has sent the call inward once before
+  bool is_repeating = false;      ///< a retry, a failover or a hedge has sent the call inward once before
+  bool attempt_is_timed = false;  ///< from a layer that stands in for the dependency
 
  private:
   [[nodiscard]] const layer& here() const noexcept { return *parts_.plan.layers[depth_]; }
@@ -254,6 +255,7 @@ class call_machine : public frame {
         next = here().enter(*this);
       } else if (may_start(*this)) {
         count_attempt(*this);
+        if (!attempt_is_timed) time_attempt(*this);
         return action::attempt;
       } else {
         next = step::outward;

@@ -4,6 +4,7 @@
 #include <exception>
 #include <optional>
 
+#include "seawall/core/blame.hpp"
 #include "seawall/core/classify.hpp"
 #include "seawall/core/frame.hpp"
 #include "seawall/core/outcome.hpp"
@@ -36,6 +37,8 @@ SEAWALL_NOINLINE void end_attempt(frame& call, verdict judged, errc code = {}) {
   result.code = code;
   result.maybe_applied = result.maybe_applied || judged.maybe_applied();
   result.nested_retried = scope.child_retried.load(relaxed);
+  weigh_attempt(call);
+  call.was_held_up = true;
 
   if (!result.ok()) {
     if (call.cancelled()) call.cancel();

@@ -43,6 +43,7 @@ SEAWALL_COLD action take_over_attempt(call_machine& call, const attempt_report& 
   if (from.scope != nullptr) {
     from.scope->release_resources();
     call.scope().reported = from.scope->reported;
+    call.scope().set_attempt_began(from.scope->attempt_began());
     call.scope().child_retried.store(from.scope->child_retried.load(relaxed), relaxed);
   }
   if (from.stage == attempt_stage::unwinding) resume_unwinding();

@@ -53,6 +53,14 @@ inline void branch_off(const call_machine& call, call_machine& inner) noexcept {
   inner.is_repeating = call.is_repeating;
   inner.last_endpoint = call.last_endpoint;
   inner.reported_expiry = inner.deadline();
+  inner.timeout = call.timeout;
+  inner.timeout_slot = call.timeout_slot;
+  inner.was_held_up = true;
+}
+
+/// The latest attempt of an inner part, which may still be running, becomes the call's.
+inline void take_timing(frame& call, const frame& inner) noexcept {
+  call.scope().set_attempt_began(inner.scope().attempt_began());
 }
 
 /// The result of an inner part that has ended becomes the call's, which holds no value.
@@ -60,6 +68,7 @@ template <class R>
 void take_result(call_machine& call, call_machine& inner) noexcept {
   typed_record<R>& from = outcome_access::record(inner.outcome_as<R>());
   call.result = from;
+  take_timing(call, inner);
   from.exception = nullptr;  // so that another thread, if it is last to drop `inner`, does not destroy it
   if (!from.has_value) return;
   const std::exception_ptr error = exception_from(

@@ -143,10 +143,14 @@ class quick_path {
     }
   }
 
-  SEAWALL_INLINE static bool is_live(const call_scope* scope, const call_options* options) noexcept {
+  SEAWALL_INLINE static bool is_live(call_scope* scope, const call_options* options) noexcept {
     if (options == nullptr) return true;
     const bool cancellable = options->parent != nullptr || options->stop.stop_possible();
-    return !(cancellable && scope->cancelled()) && !scope->env.time.has_reached(scope->deadline);
+    if (cancellable && scope->cancelled()) return false;
+    if (scope->deadline == never) return true;
+    const time_point now = scope->env.time.now_versus(scope->deadline);
+    scope->set_attempt_began(now);
+    return now < scope->deadline;
   }
 
   SEAWALL_INLINE static void begin_attempt(call_scope& scope, const quick_call& call) noexcept {
@@ -156,7 +160,12 @@ class quick_path {
 
   SEAWALL_INLINE static bool ended_in_time(call_scope* scope, const call_options* options) noexcept {
     if (scope != nullptr) scope->release_resources();
-    return options == nullptr || !scope->env.time.has_reached(scope->callers_deadline());
+    if (options == nullptr) return true;
+    const time_point deadline = scope->callers_deadline();
+    if (deadline == never) return true;
+    const time_point now = scope->env.time.now_versus(deadline);
+    scope->env.fair.succeeded(scope->attempt_began(), now);
+    return now < deadline;
   }
 
   template <std::size_t Index>

@@ -91,7 +91,7 @@ class adaptive_timeout_rule {
     // Read first: the listeners of a timeout take time too.
     const duration taken = until(entered.timed.deadline - entered.limit, call.now());
     const bool answered = call.result.ok() && !call.result.from_fallback && !call.result.from_cache;
-    if (deadlines().leave(entered.timed, call)) {
+    if (deadlines().leave(entered.timed, call, entered.limit)) {
       if (call.result.is_rejection() && is_local(call.result.code)) return;
       learn_timeout(larger(taken, entered.limit), entered.limit);
     } else if (answered) {
@@ -114,7 +114,9 @@ class adaptive_timeout_rule {
   }
 
   SEAWALL_NOINLINE bool quick_leave(const quick_call& call, quick_note note) noexcept {
-    const duration taken = time_since(note, call.env.time.exactly_now());
+    const time_point now = call.env.time.exactly_now();
+    const duration taken = time_since(note, now);
+    if (call.env.fair.is_in_doubt()) call.env.fair.succeeded(now - taken, now);
     if (taken >= limit_of(note & choice_mask)) return false;
     learn_success(taken);
     if (call.env.listening) [[unlikely]] {

@@ -87,7 +87,7 @@ class retry_rule : public idle_when_healthy {
     if (reason != stop_reason::none) return give_up(call, reason);
 
     // Last, so that a retry that would not be made anyway costs nothing.
-    if (options_.budget && !budget_access::rule(*options_.budget).spend()) {
+    if (budget() != nullptr && !call.result.is_invitation() && !budget()->spend()) {
       return give_up(call, stop_reason::budget);
     }
 

@@ -36,6 +36,8 @@ class timeout_rule : public deadline_rule {
     return deadline_rule::enter(call, deadline, limit_);
   }
 
+  void leave(const scope& entered, frame& call) const { deadline_rule::leave(entered, call, limit_); }
+
   SEAWALL_INLINE bool quick_enter(quick_call& call, quick_note& note) const noexcept {
     const time_point deadline = deadline_from_now(call.env);
     call.deadline = smaller(call.deadline, deadline);
@@ -43,11 +45,18 @@ class timeout_rule : public deadline_rule {
     return true;
   }
 
-  SEAWALL_INLINE static bool quick_leave(const quick_call& call, quick_note note) noexcept {
+  SEAWALL_INLINE bool quick_leave(const quick_call& call, quick_note note) const noexcept {
+    if (call.env.fair.is_in_doubt()) [[unlikely]] {
+      time_success(call.env, time_in(note));
+    }
     return !call.env.time.has_reached(time_in(note));
   }
 
  private:
+  SEAWALL_COLD void time_success(const environment& env, time_point deadline) const noexcept {
+    if (deadline != never) env.fair.succeeded(deadline - limit_, env.time.exactly_now());
+  }
+
   duration limit_;
 };
 

@@ -20,6 +20,7 @@ class fault_layer : public layer {
     if (!source(call).is_enabled()) return step::inward;
     if (!may_start(call)) return step::outward;
     const fault drawn = source(call).draw(call.env());
+    time_attempt(call);
     if (drawn.latency == duration::zero()) return end_as(drawn.end, call);
     call.remember(memory(drawn.end));
     call.new_place(waiting_for::time);
@@ -28,8 +29,16 @@ class fault_layer : public layer {
     return next;
   }
 
+  step leave(call_machine& call) const final {
+    call.attempt_is_timed = false;
+    return step::outward;
+  }
+
   step resume(call_machine& call, wake /*how*/) const final {
-    if (!call.cancelled() && !call.out_of_time()) return end_as(call.remembered<memory>(), call);
+    if (!call.cancelled() && !call.out_of_time()) {
+      call.attempt_is_timed = call.remembered<memory>() == fault::ending::none;  // the latency is part of it
+      return end_as(call.remembered<memory>(), call);
+    }
     // As an attempt that has heeded its stop token.
     count_attempt(call);
     end_attempt(call, verdict::transient());

@@ -18,6 +18,11 @@ SEAWALL_COLD void end_unfinished(frame& call, bool ran) {
   const verdict failed =
       ran && call.result.judgement().maybe_applied() ? verdict::transient() : verdict::not_sent();
   call.result.judge(ran ? failed : stopped_here(failed));
+  if (call.scope().attempt_began() == untimed) {
+    call.result.amend(blameless(call.result.judgement()));  // it waited inside the pool
+  } else if (!call.cancelled()) {
+    excuse_if_cut_short(call);
+  }
   call.time_out();
 }
 
@@ -26,6 +31,7 @@ SEAWALL_COLD void walk_away(frame& call, work_queue& queue, pool_task& task, con
   const bool ran = !queue.withdraw(task);
   call.result.attempts = inner.attempt();
   call.result.maybe_applied = call.result.maybe_applied || ran;
+  take_timing(call, inner);
   end_unfinished(call, ran);
 }
 
