@@ -27,9 +27,9 @@ enum class priority : std::uint8_t { low, normal, high };
 }
 
 struct call_options {
-  /// The attempt that this call is part of. The call inherits its deadline and cancellation, and if the
-  /// call retries and still fails, the parent does not retry it again. It must outlive a blocking call, and
-  /// the start of an async one.
+  /// The attempt that this call is part of. The call inherits its deadline, cancellation and priority. The
+  /// attempt is not repeated if this call retries and still fails, or may have had an effect that must not
+  /// be repeated. It must outlive a blocking call, and the start of an async one.
   context* parent = nullptr;
 
   /// Cancels the call: nothing more starts, and waits end at once.
@@ -38,7 +38,7 @@ struct call_options {
   /// Whether running the operation twice is as good as running it once.
   bool idempotent = true;
 
-  /// Not inherited from the parent: pass on `ctx.priority()`.
+  /// A nested call that leaves this `normal` has its parent's.
   seawall::priority priority = seawall::priority::normal;
 
   /// On the pipeline's clock.

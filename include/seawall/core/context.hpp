@@ -95,13 +95,10 @@ class context {
   }
 
   /// The endpoint that a failover has chosen for this attempt, from 0. Without one, 0.
-  [[nodiscard]] std::size_t endpoint() const noexcept {
-    return scope_.endpoint == detail::call_scope::no_endpoint ? 0 : scope_.endpoint;
-  }
+  [[nodiscard]] std::size_t endpoint() const noexcept { return scope_.endpoint.number; }
 
-  [[nodiscard]] seawall::priority priority() const noexcept {
-    return scope_.options == nullptr ? seawall::priority::normal : scope_.options->priority;
-  }
+  /// The call's, or if that is `normal`, its parent's.
+  [[nodiscard]] seawall::priority priority() const noexcept { return scope_.priority(); }
 
  protected:
   SEAWALL_INLINE context(const detail::environment& env, const call_options* options) noexcept
@@ -123,6 +120,19 @@ namespace detail {
 
 inline call_scope& scope_of(const context& ctx) noexcept {
   return ctx.scope_;
+}
+
+/// Gives an event to the pipeline's listeners. `options` are those of the call that it is about, if any.
+SEAWALL_NOINLINE void tell(const environment& env, event& told, const call_options* options) {
+  told.pipeline = env.name;
+  if (options != nullptr) {
+    const bool inherits = options->priority == priority::normal && options->parent != nullptr;
+    told.priority = inherits ? options->parent->priority() : options->priority;
+    told.key = options->key;
+  }
+  if (told.kind == event_kind::call_succeeded) return env.listeners(told);
+  const uncancellable_thread meanwhile;  // a policy is in mid-step
+  env.listeners(told);
 }
 
 /// A context that is no part of a frame.

@@ -47,18 +47,6 @@ class environment : public pipeline_settings {
     return seed ? seeded_stream(*seed, streams_.fetch_add(1, relaxed)) : fresh_stream();
   }
 
-  /// `options` are those of the call that the event is about.
-  SEAWALL_NOINLINE void tell(event& told, const call_options* options = nullptr) const {
-    told.pipeline = name;
-    if (options != nullptr) {
-      told.priority = options->priority;
-      told.key = options->key;
-    }
-    if (told.kind == event_kind::call_succeeded) return listeners(told);
-    const uncancellable_thread meanwhile;  // a policy is in mid-step
-    listeners(told);
-  }
-
   clock_services& time;
   const bool listening;
   const bool hears_successes;  ///< false if the only listener is that of metrics, which count them in a layer

@@ -52,6 +52,7 @@ enum class event_kind : std::uint8_t {
   cache_hit,        ///< a fresh value answers the call
   cache_miss,       ///< the call loads the value, or waits for one that does
   stale_served,     ///< describes the failure that an expired value is about to answer
+  cache_skipped,    ///< an idempotent call has a `key` but no `cache_key`, and goes past the cache
 };
 
 [[nodiscard]] constexpr std::string_view to_string(event_kind kind) noexcept {
@@ -75,6 +76,7 @@ enum class event_kind : std::uint8_t {
     case event_kind::cache_hit: return "cache_hit";
     case event_kind::cache_miss: return "cache_miss";
     case event_kind::stale_served: return "stale_served";
+    case event_kind::cache_skipped: return "cache_skipped";
   }
   return "unknown";
 }

@@ -43,6 +43,24 @@ struct frame : context {
   [[nodiscard]] bool cancelled() const noexcept { return scope().cancelled(); }
   [[nodiscard]] bool out_of_time() const noexcept { return env().time.has_reached(deadline()); }
 
+  /// Null unless the call has needed them.
+  [[nodiscard]] call_notes* notes() const noexcept { return scope().notes.load(); }
+
+  /// Whether running the inside again could repeat no effect.
+  [[nodiscard]] bool is_safe_to_repeat() const noexcept {
+    return !result.only_once && (!result.maybe_applied || scope().repeatable());
+  }
+
+  /// Adds to the result what other parts of the call have learnt: an effect, a pause, or to send no more.
+  SEAWALL_NOINLINE void recall() noexcept {
+    const call_notes* const known = notes();
+    if (known == nullptr) return;
+    if (known->is_claimed()) result.only_once = result.maybe_applied = true;
+    if (!result.has(fact::may_pass)) return;
+    result.retry_after = larger(result.retry_after, known->endpoints.pause_of(scope().endpoint, now()));
+    if (known->endpoints.is_closed()) result.amend(amended(result.judgement(), 0, fact::may_pass));
+  }
+
   /// The slot of the policy that the call has reached, which its events are about.
   [[nodiscard]] std::size_t depth() const noexcept { return depth_; }
 
@@ -130,8 +148,8 @@ struct frame : context {
                .transition = change,
                .source = {kind == event_kind::timed_out ? timeout_slot : depth_, state}};
     if (result.is_rejection()) told.code = result.code;
-    if (scope().endpoint != call_scope::no_endpoint) told.endpoint = endpoint();
-    env().tell(told, scope().options);
+    if (scope().endpoint.is_chosen()) told.endpoint = endpoint();
+    tell(env(), told, scope().options);
   }
 };
 

@@ -27,6 +27,7 @@ struct call_record {
   stop_reason why_stopped = stop_reason::none;
   bool has_value = false;
   bool maybe_applied = false;
+  bool only_once = false;  ///< an attempt may have had an effect that no key and no option makes repeatable
   bool from_fallback = false;
   bool from_cache = false;
   bool stale = false;
@@ -56,7 +57,8 @@ struct call_record {
 
   /// The verdict on the whole call, for an attempt that it is part of.
   [[nodiscard]] verdict passed_on() const noexcept {
-    return maybe_applied ? with_effect(judgement()) : judgement();
+    const verdict last = maybe_applied ? with_effect(judgement()) : judgement();
+    return only_once && !ok() ? amended(last, fact::only_once) : last;
   }
 
   /// Changes the verdict on the same result.
@@ -206,7 +208,8 @@ class [[nodiscard]] outcome {
   /// How many times the operation was started.
   [[nodiscard]] int attempts() const noexcept { return record_.attempts; }
 
-  /// False only if the call is known to have had no effect: every attempt, if any, was `not_sent`.
+  /// False only if the call is known to have had no effect, nor has any call nested in it that is
+  /// neither idempotent nor keyed.
   [[nodiscard]] bool maybe_applied() const noexcept { return record_.maybe_applied; }
 
   [[nodiscard]] stop_reason why_stopped() const noexcept { return record_.why_stopped; }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <stop_token>
 
+#include "seawall/core/call_notes.hpp"
 #include "seawall/core/call_options.hpp"
 #include "seawall/core/environment.hpp"
 #include "seawall/core/verdict.hpp"
@@ -35,6 +36,12 @@ struct attempt_resource : pinned {
   const purpose serves;
 };
 
+/// What the calls nested in an attempt tell it as they end, as bits.
+namespace child_news {
+inline constexpr unsigned retried = 1;    ///< one has retried, and failed all the same
+inline constexpr unsigned only_once = 2;  ///< one may have had an effect that must not be repeated
+}  // namespace child_news
+
 /// What ties an attempt to nested calls that may outlive it.
 struct child_link final : attempt_resource {
   child_link() : attempt_resource(purpose::children) {}
@@ -44,16 +51,19 @@ struct child_link final : attempt_resource {
   }
 
   std::stop_source cancellation;
-  std::shared_ptr<atomic<bool>> retried = share<atomic<bool>>(false).as_shared_ptr<atomic<bool>>();
+  shared<atomic<unsigned>> news = share<atomic<unsigned>>(0U);
 };
 
 struct call_scope : pinned {
-  static constexpr std::uint8_t no_endpoint = 255;
-
   SEAWALL_INLINE call_scope(const environment& pipeline, const call_options* given) noexcept
       : env(pipeline), options(given) {}
 
-  SEAWALL_INLINE ~call_scope() { release_resources(); }
+  SEAWALL_INLINE ~call_scope() {
+    release_resources();
+    if (call_notes* const held = notes.load(relaxed)) [[unlikely]] {
+      call_notes::drop(held);
+    }
+  }
 
   const environment& env;
   const call_options* options;  ///< null for a call without any; a layer may change it between attempts
@@ -61,12 +71,13 @@ struct call_scope : pinned {
   time_point deadline = never;  ///< the tightest around the point that the call has reached
   // Atomic, because an operation may share its context with other threads.
   atomic<attempt_resource*> resources{nullptr};
+  atomic<call_notes*> notes{nullptr};  ///< held, once set
   atomic<duration::rep> began{untimed.time_since_epoch().count()};
   atomic<int> attempt{0};
-  atomic<bool> child_retried{false};
-  atomic<bool> called_off{false};  ///< cancelled by its driver, with no stop token
+  atomic<std::uint8_t> children_said{0};  ///< `child_news`
+  atomic<bool> called_off{false};         ///< cancelled by its driver, with no stop token
   bool is_async = false;
-  std::uint8_t endpoint = no_endpoint;  ///< chosen by a failover
+  endpoint_id endpoint;
   std::optional<verdict> reported;
 
   /// When the latest attempt did, or `untimed`.
@@ -78,7 +89,57 @@ struct call_scope : pinned {
     began.store(when.time_since_epoch().count(), relaxed);
   }
 
+  void hear_child(unsigned news) noexcept {
+    if (news != 0) children_said.fetch_or(static_cast<std::uint8_t>(news), relaxed);
+  }
+
+  /// Makes them if need be, and those of its ancestors. Throws if there is no memory.
+  SEAWALL_COLD call_notes& own_notes() {
+    call_notes* held = notes.load();
+    if (held != nullptr) return *held;
+    auto* const made = parent == nullptr ? new call_notes(this, nullptr, {}) : parent->notes_for_child(this);
+    if (notes.compare_exchange_strong(held, made)) return *made;
+    call_notes::drop(made);
+    return *held;
+  }
+
+  /// For a call that is part of the attempt in progress. The caller owns them.
+  SEAWALL_COLD call_notes* notes_for_child(const call_scope* child) {
+    return new call_notes(child, &own_notes(), {this, attempt.load(relaxed)});
+  }
+
+  /// This scope, which has no notes, carries on the call in `other`.
+  void share_notes(const call_scope& other) noexcept {
+    if (call_notes* const held = other.notes.load()) notes.store(held->hold(), relaxed);
+  }
+
+  /// The same for all parts of one call.
+  [[nodiscard]] const void* identity() const noexcept {
+    const call_notes* const held = notes.load();
+    return held == nullptr ? this : held->call();
+  }
+
+  /// Whether the call is nested, at any depth, in the one whose `identity()` is `other`.
+  [[nodiscard]] SEAWALL_COLD bool is_nested_in(const void* other) const noexcept {
+    const call_scope* top = this;
+    for (; top->parent != nullptr; top = top->parent) {
+      if (top->parent->identity() == other) return true;
+    }
+    const call_notes* above = top->notes.load();
+    while (above != nullptr && (above = above->parent()) != nullptr) {
+      if (above->call() == other) return true;
+    }
+    return false;
+  }
+
   [[nodiscard]] bool idempotent() const noexcept { return options == nullptr || options->idempotent; }
+
+  [[nodiscard]] seawall::priority priority() const noexcept {
+    for (const call_scope* call = this; call != nullptr && call->options != nullptr; call = call->parent) {
+      if (call->options->priority != priority::normal) return call->options->priority;
+    }
+    return priority::normal;
+  }
 
   /// Whether the operation may run again although an attempt may have taken effect.
   [[nodiscard]] bool repeatable() const noexcept { return idempotent() || !options->idempotency_key.empty(); }
@@ -152,10 +213,9 @@ struct call_scope : pinned {
   }
 
   SEAWALL_NOINLINE void delete_resources() noexcept {
-    const auto tells_of_retries = [](const attempt_resource& resource) {
-      return serves_children(resource) && static_cast<const child_link&>(resource).retried->load();
-    };
-    if (find_resource(tells_of_retries) != nullptr) child_retried.store(true, relaxed);
+    for (const attempt_resource* next = resources.load(); next != nullptr; next = next->earlier) {
+      if (serves_children(*next)) hear_child(static_cast<const child_link*>(next)->news->load());
+    }
     delete resources.exchange(nullptr);
   }
 };

@@ -57,6 +57,12 @@ struct layer {
   /// Whether what is inside runs on another thread.
   [[nodiscard]] virtual bool hands_off() const noexcept { return false; }
 
+  /// Whether it runs what is inside as branches.
+  [[nodiscard]] virtual bool forks() const noexcept { return false; }
+
+  /// The budget that a call earns into here, if any. `state` is this layer's slot.
+  [[nodiscard]] virtual const void* earns_into(const slot& /*state*/) const noexcept { return nullptr; }
+
  protected:
   ~layer() = default;
 };
@@ -101,11 +107,6 @@ struct call_plan {
 struct planned_pipeline {
   std::shared_ptr<const composition> shared;
   const call_plan* plan;
-};
-
-/// Where a failover last sent one of a hedge's branches, so that it can send the next elsewhere.
-struct endpoint_note : std::enable_shared_from_this<endpoint_note> {
-  atomic<int> endpoint{-1};
 };
 
 /// The driver's part in a wait.
@@ -232,7 +233,6 @@ class call_machine : public frame {
 
   [[nodiscard]] const machine_parts& parts() const noexcept { return parts_; }
 
-  endpoint_note* last_endpoint = nullptr;  ///< inside a hedge
   bool is_repeating = false;      ///< a retry, a failover or a hedge has sent the call inward once before
   bool attempt_is_timed = false;  ///< from a layer that stands in for the dependency
 
@@ -253,7 +253,7 @@ class call_machine : public frame {
         if (next != step::outward) is_repeating = true;
       } else if (depth_ != count && ++depth_ != count) {
         next = here().enter(*this);
-      } else if (may_start(*this)) {
+      } else if (may_attempt(*this)) {
         count_attempt(*this);
         if (!attempt_is_timed) time_attempt(*this);
         return action::attempt;

@@ -8,6 +8,7 @@
 #include "seawall/core/classify.hpp"
 #include "seawall/core/frame.hpp"
 #include "seawall/core/outcome.hpp"
+#include "seawall/pipeline/nesting.hpp"
 
 namespace seawall::detail {
 
@@ -23,6 +24,24 @@ SEAWALL_INLINE bool may_start(frame& call) {
   return call.scope().options == nullptr || call.may_go_on();
 }
 
+/// Another part of the call may have been asked for a pause while this one waited.
+SEAWALL_COLD bool respects_pauses(frame& call, const endpoint_notes& heard) {
+  const duration pause = heard.pause_of(call.scope().endpoint, call.now());
+  if (pause == duration::zero() && !heard.is_closed()) return true;
+  call.refuse({errc::throttled, pause});
+  return false;
+}
+
+SEAWALL_INLINE bool may_attempt(frame& call) {
+  return may_start(call) && (call.notes() == nullptr || respects_pauses(call, call.notes()->endpoints));
+}
+
+SEAWALL_COLD void share_failure(const frame& call, call_notes& notes) {
+  if (call.result.has(fact::only_once)) notes.claim_for_good();
+  ignoring_exceptions(
+      [&] { notes.endpoints.hear(call.scope().endpoint, call.result.judgement(), call.now()); });
+}
+
 inline void count_attempt(frame& call) noexcept {
   call.scope().attempt.store(++call.result.attempts, relaxed);
 }
@@ -33,14 +52,18 @@ SEAWALL_NOINLINE void end_attempt(frame& call, verdict judged, errc code = {}) {
   scope.release_resources();
   scope.reported.reset();
   if (result.has_value && result.exception) result.exception = nullptr;  // an earlier attempt's
-  result.judge(judged);
+  const unsigned news = scope.children_said.load(relaxed);
+  const bool child_applied = (news & child_news::only_once) != 0;
+  result.judge(child_applied ? with_effect(judged) : judged);
   result.code = code;
-  result.maybe_applied = result.maybe_applied || judged.maybe_applied();
-  result.nested_retried = scope.child_retried.load(relaxed);
+  result.maybe_applied = result.maybe_applied || !result.has(fact::no_effect);
+  result.only_once = result.only_once || child_applied || result.has(fact::only_once);
+  result.nested_retried = (news & child_news::retried) != 0;
   weigh_attempt(call);
   call.was_held_up = true;
 
   if (!result.ok()) {
+    if (call_notes* const notes = call.notes()) share_failure(call, *notes);
     if (call.cancelled()) call.cancel();
     call.notify(event_kind::attempt_failed);
   }
@@ -76,14 +99,30 @@ SEAWALL_COLD void attempt_threw(frame& call, const std::exception_ptr& error) {
   end_attempt(call, judged);
 }
 
-/// Whether a parent must not repeat the attempt that made this call.
-inline bool retried_in_vain(const call_record& result) noexcept {
-  return !result.ok() && (result.retried || result.nested_retried);
+/// A call that is refused here passes no policy.
+SEAWALL_COLD bool may_take_effect(frame& call) {
+  bool claimed = false;
+  if (const std::exception_ptr error = exception_from([&] { claimed = claim_effect(call.scope()); })) {
+    callers_code_threw(call, error);
+  } else if (!claimed) {
+    call.result.refuse({errc::refused});
+  }
+  return claimed;
 }
 
-SEAWALL_INLINE void end_call(frame& call) {
-  call_scope* const parent = call.scope().parent;
-  if (parent != nullptr && retried_in_vain(call.result)) parent->child_retried.store(true, relaxed);
+/// Comes before all else, for a whole call that has not begun on the quick path.
+SEAWALL_INLINE bool begin_call(frame& call) {
+  return call.scope().repeatable() || may_take_effect(call);
+}
+
+/// `news` goes to a parent that the call's scope does not point to.
+SEAWALL_INLINE void end_call(frame& call, atomic<unsigned>* news = nullptr) {
+  const call_scope& scope = call.scope();
+  if (scope.parent != nullptr || !scope.idempotent() || call.notes() != nullptr) {
+    const unsigned said = news_for_parent(call);
+    if (scope.parent != nullptr) scope.parent->hear_child(said);
+    if (news != nullptr) news->fetch_or(said);
+  }
   call.notify(call.result.ok() ? event_kind::call_succeeded : event_kind::call_failed);
 }
 

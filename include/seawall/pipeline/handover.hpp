@@ -44,7 +44,8 @@ SEAWALL_COLD action take_over_attempt(call_machine& call, const attempt_report& 
     from.scope->release_resources();
     call.scope().reported = from.scope->reported;
     call.scope().set_attempt_began(from.scope->attempt_began());
-    call.scope().child_retried.store(from.scope->child_retried.load(relaxed), relaxed);
+    call.scope().hear_child(from.scope->children_said.load(relaxed));
+    call.scope().share_notes(*from.scope);
   }
   if (from.stage == attempt_stage::unwinding) resume_unwinding();
   if (from.stage == attempt_stage::operation_threw) {
@@ -103,7 +104,11 @@ struct handover {
                            {plan, *policies.shared, cells.data(), &operation});
     for (std::size_t index = 0; index != count && index != at.depth; ++index)
       driver.call.adopt(at.noted[index]);
-    driver.run(made == nullptr ? driver.call.start() : take_over_attempt(driver.call, *made));
+    if (made != nullptr) {
+      driver.run(take_over_attempt(driver.call, *made));
+    } else if (at.depth != 0 || begin_call(driver.call)) {
+      driver.run(driver.call.start());
+    }
     end_call(driver.call);
     return result;
   }

@@ -25,7 +25,7 @@ class inheritance : pinned {
     for (const auto text : {&call_options::idempotency_key, &call_options::key, &call_options::cache_key}) {
       if (!(origin.options->*text).empty()) options_.*text = origin.options->*text;
     }
-    options_.priority = origin.options->priority;
+    options_.priority = origin.priority();
     options_.stop = origin.options->stop;
     if (origin.is_async || (origin.parent != nullptr && origin.parent->cancellable())) {
       cancellation_ = share<stop_link>(origin, never);
@@ -46,12 +46,13 @@ class inheritance : pinned {
 };
 
 /// An inner part of a call starts from what the outer part knows, which reports the deadline that they share.
+/// The call has its notes by now.
 inline void branch_off(const call_machine& call, call_machine& inner) noexcept {
   inner.result = call.result;
   inner.scope().attempt.store(call.result.attempts, relaxed);
   inner.scope().endpoint = call.scope().endpoint;
   inner.is_repeating = call.is_repeating;
-  inner.last_endpoint = call.last_endpoint;
+  inner.scope().share_notes(call.scope());
   inner.reported_expiry = inner.deadline();
   inner.timeout = call.timeout;
   inner.timeout_slot = call.timeout_slot;

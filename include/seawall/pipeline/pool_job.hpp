@@ -76,9 +76,11 @@ std::optional<rejection> submit_to_pool(const composition& shared, const call_pl
                                         const call_options& options, shared_function<R(context&)> work) {
   typed_record<void> record;
   frame call(*shared.env, record, &options);
-  if (call.may_go_on()) {
+  if (options.parent != nullptr) call.scope().own_notes();  // it outlives the attempt
+  if (call.may_go_on() && begin_call(call)) {
     const auto job = std::make_shared<submitted_job<R>>(
         call.scope(), machine_parts{plan, shared, nullptr, nullptr}, plan.first_pool, std::move(work));
+    job->call().scope().share_notes(call.scope());
     const std::optional<errc> refusal =
         static_cast<pool_rule*>(shared.slots[plan.first_pool].get())->queue().push(job);
     if (!refusal) return std::nullopt;

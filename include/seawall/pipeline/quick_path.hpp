@@ -22,7 +22,7 @@ namespace seawall::detail {
 
 SEAWALL_NOINLINE void tell_of_quick_success(const environment& env, const call_options* options) {
   event told{.kind = event_kind::call_succeeded, .attempt = 1};
-  env.tell(told, options);
+  tell(env, told, options);
 }
 
 template <quick_refuser Rule>
@@ -145,6 +145,7 @@ class quick_path {
 
   SEAWALL_INLINE static bool is_live(call_scope* scope, const call_options* options) noexcept {
     if (options == nullptr) return true;
+    if (options->parent != nullptr && !scope->repeatable()) return false;  // its effect concerns the parent
     const bool cancellable = options->parent != nullptr || options->stop.stop_possible();
     if (cancellable && scope->cancelled()) return false;
     if (scope->deadline == never) return true;
@@ -161,6 +162,8 @@ class quick_path {
   SEAWALL_INLINE static bool ended_in_time(call_scope* scope, const call_options* options) noexcept {
     if (scope != nullptr) scope->release_resources();
     if (options == nullptr) return true;
+    if (options->parent != nullptr)
+      scope->parent->hear_child(scope->children_said.load(relaxed) & child_news::only_once);
     const time_point deadline = scope->callers_deadline();
     if (deadline == never) return true;
     const time_point now = scope->env.time.now_versus(deadline);

@@ -187,7 +187,7 @@ class adaptive_rule {
     search_.learn(take_round());
     event told{.kind = event_kind::limit_changed, .attempt = attempt, .limit = search_.limit()};
     start_round(in_use_.load());
-    if (told.limit != before && env.listening) env.tell(told, options);
+    if (told.limit != before && env.listening) tell(env, told, options);
   }
 
   /// The first `stale` results are taken to be of calls that met the old limit's queue.

@@ -207,7 +207,7 @@ class adaptive_timeout_rule {
     if (!is_news(limit)) return;
     event told{
         .kind = event_kind::timeout_changed, .attempt = 1, .duration = limit, .source = {.state = this}};
-    env.tell(told, options);
+    tell(env, told, options);
   }
 
   setting<double> margin_;

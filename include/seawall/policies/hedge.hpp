@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <optional>
+#include <utility>
 
 #include "seawall/core/frame.hpp"
 #include "seawall/core/policy.hpp"
@@ -45,12 +46,12 @@ class hedge_rule {
   struct cursor {
     time_point began;
     time_point next_at = never;  ///< when another branch is due
-    time_point paused_until{};   ///< the latest that the dependency has asked for
     int started = 0;
     bool retried = false;  ///< in any branch, as is the next
     bool nested_retried = false;
     bool may_add = true;
-    bool decided = false;  ///< the call holds its result
+    bool is_invited = false;  ///< the next branch costs no budget
+    bool decided = false;     ///< the call holds its result
   };
 
   explicit hedge_rule(const hedge_options& options) : options_(options) {
@@ -88,39 +89,36 @@ class hedge_rule {
   }
 
   /// A branch has ended, and the call holds its result.
-  static void ended(cursor& progress, const frame& call) noexcept {
+  static void ended(cursor& progress, frame& call) noexcept {
+    call.recall();
     const call_record& result = call.result;
-    if (result.judged == verdict_kind::transient || result.judged == verdict_kind::not_sent) {
-      // Whoever has asked for a pause gets it, and so does a dependency that has had its retries.
-      const bool refused = result.has(fact::local);
-      if (result.nested_retried || (!refused && result.retry_after > duration::zero()))
-        progress.may_add = false;
-      if (!refused)
-        progress.paused_until = larger(progress.paused_until, after(call.now(), result.retry_after));
-      progress.retried = progress.retried || result.retried;
-      progress.nested_retried = progress.nested_retried || result.nested_retried;
-      progress.next_at = progress.may_add && !refused ? call.now() : never;
-    } else if (result.judged != verdict_kind::ignored || !call.cancelled()) {
-      progress.decided = true;
-      progress.next_at = never;
-    }
+    progress.next_at = never;
+    progress.decided = !result.has(fact::not_final);
+    progress.retried = progress.retried || result.retried;
+    progress.nested_retried = progress.nested_retried || result.nested_retried;
+    // Whoever has asked for a pause gets it, and so does a dependency that has had its retries.
+    const bool refused = result.has(fact::local);
+    const bool pauses = !refused && result.retry_after > duration::zero();
+    if (pauses || result.nested_retried || !result.judgement().may_repeat()) progress.may_add = false;
+    if (!progress.may_add || refused) return;
+    progress.next_at = call.now();
+    progress.is_invited = result.is_invitation();
   }
 
-  /// The call has failed. A retry outside must also know what the branches that ended earlier were told.
+  /// The call has failed. A retry outside must also know of the retries in the branches that ended earlier.
   static void failed(const cursor& progress, frame& call) noexcept {
     call_record& result = call.result;
     result.retried = result.retried || progress.retried;
     result.nested_retried = result.nested_retried || progress.nested_retried;
-    if (result.judged == verdict_kind::transient || result.judged == verdict_kind::not_sent)
-      result.retry_after = larger(result.retry_after, until(call.now(), progress.paused_until));
+    call.recall();
   }
 
   /// Whether to start another branch now. If so it has been paid for.
   bool wants_another(cursor& progress, const frame& call) const {
     if (!call.env().time.has_reached(progress.next_at)) return false;
     progress.next_at = never;
-    if (call.cancelled() || call.out_of_time()) return false;
-    const bool paid = budget() == nullptr || budget()->spend();
+    if (call.cancelled() || call.out_of_time() || !has_somewhere_to_go(call)) return false;
+    const bool paid = std::exchange(progress.is_invited, false) || budget() == nullptr || budget()->spend();
     call.notify(paid ? event_kind::hedge_started : event_kind::hedge_refused,
                 until(progress.began, call.now()));
     return paid;
@@ -135,6 +133,15 @@ class hedge_rule {
   [[nodiscard]] hedge_snapshot snapshot() const noexcept { return {delay()}; }
 
  private:
+  /// Also from what branches that are still running have done and been told.
+  static bool has_somewhere_to_go(const frame& call) noexcept {
+    const call_notes& notes = *call.notes();
+    const time_point now = call.now();
+    return !call.result.only_once && !notes.is_claimed() && !notes.endpoints.is_closed() &&
+           notes.endpoints.pause_of(call.scope().endpoint, now) == duration::zero() &&
+           !notes.endpoints.is_round_over(call.depth(), now);
+  }
+
   hedge_options options_;
   shared<recent_latency> latency_;
 };

@@ -57,7 +57,7 @@ class retry_rule : public idle_when_healthy {
   /// already.
   [[nodiscard]] SEAWALL_INLINE time_point begin(const environment& env,
                                                 bool is_repeating = false) const noexcept {
-    if (options_.budget && !is_repeating) budget_access::rule(*options_.budget).earn();
+    if (budget() != nullptr && !is_repeating) budget()->earn();
     if (options_.max_elapsed == duration::max()) [[likely]] {
       return never;
     }
@@ -70,13 +70,14 @@ class retry_rule : public idle_when_healthy {
   }
 
   /// Null if it has none.
-  [[nodiscard]] budget_rule* budget() const noexcept {
+  [[nodiscard]] SEAWALL_INLINE budget_rule* budget() const noexcept {
     return options_.budget ? &budget_access::rule(*options_.budget) : nullptr;
   }
 
   /// The inside has failed. Returns when to try again, having discarded the result; or nothing, to give up.
   SEAWALL_COLD std::optional<time_point> plan(cursor& progress, frame& call) const {
     ++progress.tries;
+    call.recall();
     stop_reason reason = reason_not_to_retry(progress, call);
     if (reason != stop_reason::none) return give_up(call, reason);
     if (!draw_backoff(progress, call)) return give_up(call, stop_reason::backoff_threw);
@@ -105,7 +106,8 @@ class retry_rule : public idle_when_healthy {
     }
     result.begin_again();
     result.retried = result.attempts > 0;
-    call.scope().child_retried.store(false, relaxed);
+    call.scope().children_said.store(0, relaxed);
+    if (call_notes* const notes = call.notes()) notes->endpoints.start_round(call.depth());
     return true;
   }
 
@@ -118,7 +120,7 @@ class retry_rule : public idle_when_healthy {
       return stop_reason::deadline;
     }
     if (result.has(fact::local) && !options_.retry_rejections) return stop_reason::rejected;
-    if (result.maybe_applied && !call.scope().repeatable()) return stop_reason::not_idempotent;
+    if (!call.is_safe_to_repeat()) return stop_reason::not_idempotent;
     if (result.nested_retried && !options_.retry_nested) return stop_reason::nested_retries;
     return progress.tries < options_.max_attempts ? stop_reason::none : stop_reason::max_attempts;
   }

@@ -36,7 +36,7 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
   [[nodiscard]] bool start() noexcept {
     const uncancellable_thread meanwhile;
     self_ = shared_from_this();
-    due_ = begin();
+    due_ = is_branch() || begin_call(call) ? begin() : action::finish;
     return drive();
   }
 
@@ -119,7 +119,10 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
         call(*shared_->env, inherited_.options(), result, {*target.plan, *shared_, cells_.data(), operation},
              *this) {
     call.scope().is_async = true;
-    if (options.parent != nullptr) parents_flag_ = scope_of(*options.parent).children().retried;
+    if (options.parent == nullptr) return;
+    call_scope& parent = scope_of(*options.parent);
+    news_for_parent_ = parent.children().news;
+    call.scope().notes.store(parent.notes_for_child(&call.scope()), relaxed);
   }
 
   /// A branch. It keeps an async call alive, and a blocking one waits for it to end.
@@ -211,9 +214,8 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
     }
     on_stop_.reset();
     if (breakdown_ && call.result.code == errc::cancelled) call.replace_with(breakdown_);
-    if (parents_flag_ && retried_in_vain(call.result)) parents_flag_->store(true);
     call.scope().release_resources();
-    if (!is_branch()) end_call(call);
+    if (!is_branch()) end_call(call, news_for_parent_.operator->());
     self_.reset();  // whoever drives holds the call too
     return true;
   }
@@ -308,7 +310,7 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
   call_machine call;
 
  private:
-  std::shared_ptr<atomic<bool>> parents_flag_;
+  shared<atomic<unsigned>> news_for_parent_;
   std::shared_ptr<async_driver> self_;
   std::unique_ptr<scheduler::timer> timer_;
   std::optional<std::stop_callback<on_stop>> on_stop_;

@@ -28,7 +28,6 @@ class race final : public scheduler {
   };
 
   void enter(const std::shared_ptr<async_driver>& branch) noexcept {
-    if (branch->machine().last_endpoint == nullptr) branch->machine().last_endpoint = note_.get();
     runners_[entered_] = {branch, branch->machine().attempt(), entered_ == 0};
     ++entered_;
   }
@@ -118,7 +117,6 @@ class race final : public scheduler {
 
  private:
   std::array<runner, hedge_rule::most_attempts> runners_;
-  const std::shared_ptr<endpoint_note> note_ = std::make_shared<endpoint_note>();
   std::size_t entered_ = 0;
   std::size_t collected_ = 0;
 

@@ -67,19 +67,31 @@ class failover_rule {
   [[nodiscard]] std::size_t count() const noexcept { return count_.get(); }
   [[nodiscard]] const circuit_breaker& breaker(std::size_t index) const noexcept { return *breakers_[index]; }
 
-  /// `slow` is the endpoint that a hedge wants to get away from, or negative.
-  [[nodiscard]] std::size_t first_after(int slow) noexcept {
-    if (slow >= 0) return (static_cast<std::size_t>(slow) + 1) % count();
-    return round_robin_.get() ? turn_.fetch_add(1, relaxed) % count() : 0;
+  /// Offers the first `count` endpoints to `admit`, once each, until it takes one. `is_first` is true for the
+  /// first choice of a round.
+  template <class Admit>
+  bool choose(std::size_t count, bool is_first, Admit admit) {
+    std::size_t offered = count;
+    std::size_t start = 0;
+    const bool in_turn = round_robin_.get();
+    if (in_turn && is_first && admit(offered = turn_.fetch_add(1, relaxed) % count)) return true;
+    // Calls that go elsewhere take turns too, or the next endpoint would get them all.
+    if (in_turn) start = detour_.fetch_add(1, relaxed) % count;
+    for (std::size_t passed = 0; passed != count; ++passed) {
+      const std::size_t number = (start + passed) % count;
+      if (number == offered || !admit(number)) continue;
+      if (in_turn && passed != 0) detour_.fetch_add(passed, relaxed);
+      return true;
+    }
+    return false;
   }
 
-  /// Whether another endpoint may be given a call that has not succeeded at one.
+  /// Whether another endpoint may be given a call that has failed at one. What is final at one endpoint may
+  /// not be at the next, unless the request is to blame.
   static bool may_move_on(const frame& call) noexcept {
-    const call_record& result = call.result;
-    if (result.judged == verdict_kind::ignored || call.cancelled() || call.out_of_time()) return false;
-    // The policies inside are the same for every endpoint.
-    if (result.is_rejection() && is_local(result.code)) return false;
-    return !result.maybe_applied || call.scope().repeatable();
+    const verdict failure = call.result.judgement();
+    const bool worth_it = failure.may_repeat() || (failure.is_final_answer() && failure.blames_dependency());
+    return worth_it && call.is_safe_to_repeat() && !call.cancelled() && !call.out_of_time();
   }
 
   [[nodiscard]] failover_snapshot snapshot() const noexcept {
@@ -100,6 +112,7 @@ class failover_rule {
   setting<std::size_t> count_;
   setting<bool> round_robin_;
   atomic<std::size_t> turn_{0};
+  atomic<std::size_t> detour_{0};
 };
 
 }  // namespace detail
@@ -117,8 +130,8 @@ class failover : public detail::policy_handle<detail::failover_rule> {
     return rule().breaker(endpoint);
   }
 
-  /// Each breaker keeps its state. A call in flight may still go to an endpoint that has been dropped, or
-  /// twice to another. Bad options throw, and change nothing.
+  /// Each breaker keeps its state. A call in flight may still go to an endpoint that has been dropped. Bad
+  /// options throw, and change nothing.
   void reconfigure(const failover_options& options) const { rule().reconfigure(options); }
 
   [[nodiscard]] failover_snapshot snapshot() const noexcept { return rule().snapshot(); }

@@ -3,7 +3,7 @@
 
 #include <exception>
 #include <memory>
-#include <thread>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -18,6 +18,8 @@ class basic_cache_layer : public layer {
   struct memory {
     shared<cache_load> load{};   ///< that the call leads or follows
     cache_store::index key = 0;  ///< zero if it goes past the cache
+    bool has_missed = false;
+    bool was_told_no = false;  ///< a load that it followed ended `ignored`
   };
 
   step enter(call_machine& call) const final {
@@ -25,6 +27,8 @@ class basic_cache_layer : public layer {
     // A write is not answered with another's result.
     if (options == nullptr || options->cache_key.empty() || !options->idempotent) {
       call.remember(memory{});
+      if (options != nullptr && options->idempotent && !options->key.empty())
+        call.notify(event_kind::cache_skipped);
       return step::inward;
     }
     if (options->cache_key.size() > longest_key) {
@@ -43,11 +47,16 @@ class basic_cache_layer : public layer {
 
   step resume(call_machine& call, wake how) const final {
     const shared<cache_load> load = std::exchange(call.remembered<memory>().load, {});
-    if (how == wake::withdrawn || !load->answers_followers) return look_up(call);
+    if (how == wake::withdrawn) return look_up(call);
+    if (!answers(*load, call)) {
+      call.remembered<memory>().was_told_no |= load->was_final;
+      return look_up(call);
+    }
     if (!call.may_go_on()) return go_out(call);
     const call_record own = call.result;
     call.result = load->record;
     call.result.attempts = own.attempts;
+    call.result.only_once = own.only_once;
     call.result.maybe_applied = call.result.maybe_applied || own.maybe_applied;
     call.result.from_cache = call.result.ok() && !call.result.from_fallback;
     if (load->value) guarded(call, [&] { copy_out(load->value, call); });
@@ -59,13 +68,18 @@ class basic_cache_layer : public layer {
     if (!held.load) return go_out(call);
     cache_load& load = *held.load;
     const call_record& result = call.result;
-    // What ended this call alone is no answer for the others. One of them loads in its turn.
-    load.answers_followers = result.ok() || (result.judged != verdict_kind::ignored && !call.out_of_time());
+    load.was_final = result.judgement().is_final_answer() && !result.judgement().is_failure() && !result.ok();
+    load.answers = audience_of(call, load.was_final && !held.was_told_no);
+    load.key_hash = load.answers == audience::same_kind ? std::hash<std::string_view>()(call.key()) : 0;
+    load.level = call.priority();
     load.record = result;
-    if (load.answers_followers && result.has_value) {
-      load.answers_followers = !exception_from([&] { load.value = copy_in(call); });
-    }
-    store(call).finish(held.key, load, load.value && result.ok() && !result.from_fallback && !result.stale);
+    const auto copy_value = [&] { load.value = copy_in(call); };
+    if (load.answers != audience::nobody && result.has_value && exception_from(copy_value))
+      load.answers = audience::nobody;
+
+    // Once the dependency has said that a thing is gone or forbidden, no outage may bring it back.
+    const bool is_good = load.value && result.ok() && !result.from_fallback && !result.stale;
+    store(call).finish(held.key, load, is_good || load.was_final, is_good ? load.value : shared_object());
     return go_out(call);
   }
 
@@ -76,6 +90,25 @@ class basic_cache_layer : public layer {
   [[nodiscard]] virtual cache_store& store(const call_machine& call) const noexcept = 0;
   [[nodiscard]] virtual shared_object copy_in(call_machine& call) const = 0;
   virtual void copy_out(const shared_object& value, call_machine& call) const = 0;
+
+  using audience = cache_load::audience;
+
+  /// What ended the loader's call alone is no answer for the others, one of whom loads in its turn. The first
+  /// `ignored` may be one caller's mistake; if the next gets it too, so would all.
+  static audience audience_of(const call_machine& call, bool is_first_no) noexcept {
+    const call_record& result = call.result;
+    if (result.ok()) return audience::all;
+    if (result.has(fact::local))
+      return result.has(fact::may_pass) && !call.out_of_time() ? audience::same_kind : audience::nobody;
+    const bool is_dependencys = result.has(fact::to_blame) || !result.has(fact::not_final);
+    return is_dependencys && !is_first_no && !call.out_of_time() ? audience::all : audience::nobody;
+  }
+
+  /// A refusal may have been for the loader's key, or its priority.
+  static bool answers(const cache_load& load, const call_machine& call) noexcept {
+    if (load.answers != audience::same_kind) return load.answers == audience::all;
+    return call.priority() <= load.level && std::hash<std::string_view>()(call.key()) == load.key_hash;
+  }
 
   template <class Body>
   static bool guarded(call_machine& call, Body body) {
@@ -89,10 +122,10 @@ class basic_cache_layer : public layer {
     if (!call.may_go_on()) return go_out(call);
     if (held.key == 0) return step::inward;
 
-    const std::thread::id thread = call.scope().is_async ? std::thread::id() : std::this_thread::get_id();
     const auto place = [&]() -> waiter& { return call.new_place(waiting_for::another_call); };
     cache_store::visit found{};
-    if (!guarded(call, [&] { found = store(call).arrive(held.key, thread, place); })) return go_out(call);
+    if (!guarded(call, [&] { found = store(call).arrive(held.key, call.scope(), place); }))
+      return go_out(call);
     if (found.part == cache_store::role::reader) {
       if (answer(call, found.value)) call.notify(event_kind::cache_hit);
       return go_out(call);
@@ -100,7 +133,7 @@ class basic_cache_layer : public layer {
     held.load = std::move(found.load);
     const step next =
         found.part == cache_store::role::follower ? call.wait_until(call.deadline()) : step::inward;
-    call.notify(event_kind::cache_miss);
+    if (!std::exchange(held.has_missed, true)) call.notify(event_kind::cache_miss);
     return next;
   }
 

@@ -1,4 +1,5 @@
-// The way through a failover: one endpoint after another, each behind its breaker.
+// The way through a failover: one endpoint after another, each behind its breaker. What the call has asked
+// of them is in its notes, which it makes at its first failure unless a hedge or a pool has already.
 #pragma once
 
 #include <cstddef>
@@ -15,76 +16,130 @@ class failover_layer final : public layer {
  public:
   struct memory {
     breaker_ticket ticket;
-    endpoint_note* note;  ///< that of a hedge outside, which a failover further in must not use
-    std::uint16_t next;
-    std::uint16_t untried;
-    std::uint8_t outer_endpoint;
+    time_point began;  ///< at this endpoint; `untimed` if the call had no notes, and so no rival
+    int attempts;      ///< made before that
+    endpoint_id outer;
+    std::uint8_t visits;
   };
 
   step enter(call_machine& call) const override {
     if (!may_start(call)) return step::outward;
-    auto& rule = call.state<failover_rule>();
-    endpoint_note* const note = std::exchange(call.last_endpoint, nullptr);
-    const std::uint16_t first = claim_first(rule, note);
-    call.remember(memory{{}, note, first, static_cast<std::uint16_t>(rule.count()), call.scope().endpoint});
+    call.remember(
+        memory{.ticket = {}, .began = untimed, .attempts = 0, .outer = call.scope().endpoint, .visits = 0});
     duration soonest{};
-    if (admit_next(call, soonest, first)) return step::inward;
+    if (admit_next(call, soonest)) return step::inward;
     call.refuse({errc::circuit_open, soonest});
     return go_out(call);
   }
 
   step leave(call_machine& call) const override {
     call_record& result = call.result;
-    const std::uint8_t failed_at = call.scope().endpoint;
-    breaker(call).settle(call.remembered<memory>().ticket, result.charge(), &call);
-    // With no other endpoint to be had, the caller gets this one's result.
+    const auto& visit = call.remembered<memory>();
+    const endpoint_id here = call.scope().endpoint;
+    breaker(call).settle(visit.ticket, was_outrun(call) ? verdict::transient() : result.charge(), &call);
+    if (result.ok()) {
+      if (visit.began != untimed) call.notes()->endpoints.won(here, visit.began, call.now());
+      return go_out(call);
+    }
+    if (result.has(fact::local) || !note_failure(call) || !failover_rule::may_move_on(call))
+      return go_out(call);
     duration soonest{};
-    if (result.ok() || !failover_rule::may_move_on(call) || !admit_next(call, soonest)) return go_out(call);
+    if (visit.visits >= here.count || !admit_next(call, soonest)) return end_round(call);
 
     call.drop_value();  // it may hold a connection
-    const std::uint8_t next = std::exchange(call.scope().endpoint, failed_at);
+    const endpoint_id next = std::exchange(call.scope().endpoint, here);
     call.notify(event_kind::failed_over);
     call.scope().endpoint = next;
+    call.notes()->endpoints.start_round(call.depth());
     result.begin_again();
     return step::inward;
   }
 
  private:
+  using reply = endpoint_notes::reply;
+
   static breaker_rule& breaker(const call_machine& call) noexcept {
     return policy_access::rule(call.state<failover_rule>().breaker(call.endpoint()));
   }
 
-  // Behind a thread pool, a hedge's branches may come here at once, and in any order.
-  static std::uint16_t claim_first(failover_rule& rule, endpoint_note* note) noexcept {
-    for (int slow = note == nullptr ? -1 : note->endpoint.load();;) {
-      const auto first = static_cast<std::uint16_t>(rule.first_after(slow));
-      if (note == nullptr || note->endpoint.compare_exchange_strong(slow, first)) return first;
-    }
+  /// A hedge has cancelled the attempt. Unless that counted, an endpoint that hangs would never be found out.
+  static bool was_outrun(const call_machine& call) noexcept {
+    const auto& visit = call.remembered<memory>();
+    return call.result.code == errc::cancelled && visit.began != untimed &&
+           call.result.attempts != visit.attempts &&
+           call.notes()->endpoints.was_outrun(call.scope().endpoint, visit.began);
   }
 
-  /// `soonest` becomes the least time that a refusing breaker has named. `claimed` has been noted already.
-  static bool admit_next(call_machine& call, duration& soonest, int claimed = -1) noexcept {
-    auto& tour = call.remembered<memory>();
-    while (tour.untried != 0) {
-      --tour.untried;
-      call.scope().endpoint = static_cast<std::uint8_t>(tour.next);
-      tour.next = static_cast<std::uint16_t>((tour.next + 1U) % call.state<failover_rule>().count());
-      admission<breaker_ticket> answer = breaker(call).admit(&call);
-      if (answer) {
-        tour.ticket = answer.permit();
-        if (tour.note != nullptr && call.scope().endpoint != claimed)
-          tour.note->endpoint.store(call.scope().endpoint);
-        return true;
-      }
-      const duration wait = answer.rejection().retry_after;
-      if (wait != duration::zero() && (soonest == duration::zero() || wait < soonest)) soonest = wait;
+  /// False if there is no memory for it.
+  SEAWALL_COLD static bool note_failure(call_machine& call) {
+    const endpoint_id here = call.scope().endpoint;
+    const bool noted = !exception_from([&] {
+      endpoint_notes& asked = call.scope().own_notes().endpoints;
+      if (call.remembered<memory>().began == untimed) static_cast<void>(asked.take(here, call.now(), true));
+      asked.hear(here, call.result.judgement(), call.now());
+      if (call.result.code != errc::timed_out && !call.out_of_time()) asked.note(here, reply::given);
+    });
+    call.recall();
+    return noted;
+  }
+
+  /// The caller gets the last endpoint's result. Whether and when to try again depends on them all.
+  SEAWALL_COLD static step end_round(call_machine& call) noexcept {
+    const time_point next = call.notes()->endpoints.next_chance(call.depth());
+    const verdict last = call.result.judgement();
+    if (next != never) {
+      const duration wait = until(call.now(), next);
+      call.result.amend(last.may_repeat()
+                            ? verdict_access::make(last.kind(), wait, verdict_access::facts(last))
+                            : verdict::transient(wait));
     }
+    return go_out(call);
+  }
+
+  /// `soonest` becomes the least time that a refusing breaker has named.
+  static bool admit_next(call_machine& call, duration& soonest) noexcept {
+    auto& rule = call.state<failover_rule>();
+    auto& visit = call.remembered<memory>();
+    const auto count = static_cast<std::uint8_t>(rule.count());
+    const time_point now = call.notes() == nullptr ? untimed : call.now();
+    bool even_if_silent = false;
+    const auto admit = [&](std::size_t number) {
+      call.scope().endpoint = {static_cast<std::uint16_t>(call.depth()), static_cast<std::uint8_t>(number),
+                               count};
+      return (now == untimed || take(call, now, even_if_silent)) && ask_breaker(call, soonest);
+    };
+    // An endpoint that has left this call unanswered comes last.
+    if (!rule.choose(count, visit.visits == 0, admit)) {
+      even_if_silent = true;
+      if (now == untimed || !rule.choose(count, false, admit)) return false;
+    }
+    visit.began = now;
+    visit.attempts = call.result.attempts;
+    ++visit.visits;
+    return true;
+  }
+
+  SEAWALL_COLD static bool take(call_machine& call, time_point now, bool even_if_silent) noexcept {
+    bool taken = false;
+    ignoring_exceptions(
+        [&] { taken = call.notes()->endpoints.take(call.scope().endpoint, now, even_if_silent); });
+    return taken;
+  }
+
+  static bool ask_breaker(call_machine& call, duration& soonest) noexcept {
+    admission<breaker_ticket> answer = breaker(call).admit(&call);
+    if (answer) {
+      call.remembered<memory>().ticket = answer.permit();
+      return true;
+    }
+    if (call_notes* const notes = call.notes()) notes->endpoints.note(call.scope().endpoint, reply::skipped);
+    const duration wait = answer.rejection().retry_after;
+    if (wait != duration::zero() && (soonest == duration::zero() || wait < soonest)) soonest = wait;
     return false;
   }
 
   static step go_out(call_machine& call) noexcept {
-    call.scope().endpoint = call.remembered<memory>().outer_endpoint;
-    call.last_endpoint = call.remembered<memory>().note;
+    call.scope().endpoint = call.remembered<memory>().outer;
     return step::outward;
   }
 };

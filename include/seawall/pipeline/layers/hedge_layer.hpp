@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "seawall/pipeline/async/branch.hpp"
-#include "seawall/pipeline/layers/rule_layers.hpp"
 #include "seawall/policies/hedge.hpp"
 
 #define SEAWALL_DETAIL_HEDGE_NEEDS_POOL \
@@ -39,7 +38,11 @@ class basic_hedge_layer : public layer {
     if (!may_start(call)) return step::outward;
 
     shared<race> contest;
-    if (const std::exception_ptr error = exception_from([&] { contest = share<race>(); })) {
+    const auto prepare = [&] {
+      call.scope().own_notes();
+      contest = share<race>();
+    };
+    if (const std::exception_ptr error = exception_from(prepare)) {
       callers_code_threw(call, error);
       return step::outward;
     }
@@ -47,6 +50,8 @@ class basic_hedge_layer : public layer {
     add_branch(call);
     return resume(call, wake::withdrawn);
   }
+
+  [[nodiscard]] bool forks() const noexcept final { return true; }
 
   bool withdraw(call_machine& call) const noexcept final {
     if (!call.cancelled()) return call.remembered<memory>().contest->stop_waiting();
@@ -98,9 +103,7 @@ class basic_hedge_layer : public layer {
   static bool has_earned(const call_machine& call, const budget_rule& budget) noexcept {
     const machine_parts& parts = call.parts();
     for (std::size_t index = 0; index < parts.plan.count; ++index) {
-      const auto* const rule = static_cast<const retry_rule*>(parts.shared.slots[index].get());
-      const bool retries = parts.plan.layers[index] == &layer_instance<retry_layer> && rule != nullptr;
-      if (retries && rule->budget() == &budget) return true;
+      if (parts.plan.layers[index]->earns_into(parts.shared.slots[index]) == &budget) return true;
     }
     return call.is_repeating;
   }
@@ -111,8 +114,8 @@ class basic_hedge_layer : public layer {
     return step::outward;
   }
 
-  [[nodiscard]] bool waits_in_hedge(const call_machine& inner) const noexcept {
-    return inner.is_waiting() && inner.parts().plan.layers[inner.depth()] == this;
+  static bool waits_in_hedge(const call_machine& inner) noexcept {
+    return inner.is_waiting() && inner.parts().plan.layers[inner.depth()]->forks();
   }
 
   // These two are for a blocking call, whose thread also drives the branches of the hedges inside.

@@ -45,7 +45,6 @@ class pool_layer final : public layer {
     }
 
     atomic<waiter*> caller{nullptr};
-    std::shared_ptr<endpoint_note> note;
   };
 
  public:
@@ -62,7 +61,6 @@ class pool_layer final : public layer {
       return step::outward;
     }
     branch_off(call, inner->call());
-    if (call.last_endpoint != nullptr) inner->note = call.last_endpoint->shared_from_this();
     inner->caller.store(&call.new_place(waiting_for::work));
     if (const std::optional<errc> refusal = call.state<pool_rule>().queue().push(inner)) {
       call.refuse({*refusal});
@@ -88,6 +86,7 @@ class pool_layer final : public layer {
 
  private:
   static memory make_job(call_machine& call) {
+    call.scope().own_notes();
     machine_parts inside = call.parts();
     inside.floor = call.depth() + 1;
     const auto& operation = *static_cast<const operation_ref<R>*>(inside.operation);

@@ -39,6 +39,10 @@ struct retry_layer final : layer {
   step resume(call_machine& call, wake /*how*/) const override {
     return retry_rule::resume(call) ? step::inward : step::outward;
   }
+
+  [[nodiscard]] const void* earns_into(const slot& state) const noexcept override {
+    return state ? static_cast<const retry_rule*>(state.get())->budget() : nullptr;
+  }
 };
 
 struct timeout_layer final : layer {
@@ -77,15 +81,19 @@ struct adaptive_timeout_layer final : layer {
   }
 };
 
-/// A substitute is judged like any value. If it fails too, the dependency is no more to blame than it was.
+/// A substitute is judged like any value. If it fails too, the dependency is no more to blame than it was,
+/// and still gets the pause that it has asked for.
 SEAWALL_COLD void judge_substitute(call_machine& call) {
-  call_record& record = call.result;
   constexpr unsigned whose_fault = fact::blame | fact::local;
-  const unsigned cause = record.facts & whose_fault;
+  call_record& record = call.result;
+  const verdict cause = record.judgement();
   if (const std::exception_ptr mistake = exception_from([&] { record.judge(call.classify()); })) {
     return callers_code_threw(call, mistake);
   }
-  if (!record.ok()) record.amend(amended(record.judgement(), cause, whose_fault));
+  if (record.ok()) return;
+  record.amend(amended(record.judgement(), verdict_access::facts(cause) & whose_fault, whose_fault));
+  if (record.has(fact::may_pass) && !record.has(fact::local))
+    record.retry_after = larger(record.retry_after, cause.retry_after());
 }
 
 template <class F, class R>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -40,10 +41,15 @@ namespace detail {
 /// One call's run of the inside, for all who want its key meanwhile.
 struct cache_load {
   intrusive_list<waiter> followers;
-  std::thread::id blocked;  ///< the loader's thread, if its call blocks
+  std::thread::id blocked;       ///< the loader's thread, if its call blocks
+  const void* loader = nullptr;  ///< its call's `identity()`
 
   // Set before any follower is woken.
-  bool answers_followers = false;
+  enum class audience : std::uint8_t { nobody, same_kind, all };
+  audience answers = audience::nobody;
+  bool was_final = false;  ///< the loader was told `ignored`
+  std::size_t key_hash = 0;
+  priority level = priority::normal;
   call_record record;
   shared_object value;
 };
@@ -56,7 +62,7 @@ class cache_store {
     reader,    ///< `value` is fresh
     loader,    ///< must `finish`
     follower,  ///< is waiting
-    outsider,  ///< cannot wait for the load, because that is further up its own stack
+    outsider,  ///< cannot wait for the load, because it is part of that load
   };
 
   struct visit {
@@ -88,9 +94,10 @@ class cache_store {
 
   void unpin(index key) noexcept { table_.unpin(key); }
 
-  /// `place()` gives a follower's waiter. `thread` is the caller's, if it blocks.
+  /// `place()` gives a follower's waiter.
   template <class Place>
-  visit arrive(index key, std::thread::id thread, Place place) {
+  visit arrive(index key, const call_scope& call, Place place) {
+    const std::thread::id thread = call.is_async ? std::thread::id() : std::this_thread::get_id();
     const time_point now = time_->now();
     const std::lock_guard lock(mutex_);
     entry& found = table_[key];
@@ -98,10 +105,12 @@ class cache_store {
     if (!found.load) {
       found.load = share<cache_load>();
       found.load->blocked = thread;
+      found.load->loader = call.identity();
       ++loads_;
       return {role::loader, {}, found.load};
     }
-    if (thread != std::thread::id() && thread == found.load->blocked) return {role::outsider};
+    const bool is_below = thread != std::thread::id() && thread == found.load->blocked;
+    if (is_below || call.is_nested_in(found.load->loader)) return {role::outsider};
     waiter& follower = place();
     follower.queued = true;
     found.load->followers.push_back(follower);
@@ -116,8 +125,9 @@ class cache_store {
     return true;
   }
 
-  /// Wakes the followers. If `keep`, the load's value is stored, unless the key has been invalidated.
-  void finish(index key, cache_load& load, bool keep) noexcept {
+  /// Wakes the followers. If `replace`, `value` becomes the key's, unless that has been invalidated. It may
+  /// be null.
+  void finish(index key, cache_load& load, bool replace, const shared_object& value) noexcept {
     entry replaced;
     intrusive_list<waiter> woken;
     const time_point now = time_->now();
@@ -126,10 +136,10 @@ class cache_store {
       --loads_;
       if (entry& found = table_[key]; found.load.get() == &load) {
         replaced.load = std::exchange(found.load, {});
-        if (keep) {
-          replaced.value = std::exchange(found.value, load.value);
+        if (replace) {
+          replaced.value = std::exchange(found.value, value);
           found.loaded_at = now;
-          if (!replaced.value) values_.fetch_add(1);
+          values_.fetch_add((value ? 1 : 0) - (replaced.value ? 1 : 0));
         }
       }
       while (!load.followers.empty()) {

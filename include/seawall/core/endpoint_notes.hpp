@@ -1,0 +1,169 @@
+// What one call has asked of each endpoint, and been told. Thread-safe: a hedge's branches and a pool's
+// threads share it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "seawall/core/event.hpp"
+#include "seawall/core/fair_time.hpp"
+#include "seawall/core/time.hpp"
+#include "seawall/core/verdict.hpp"
+#include "seawall/detail/attributes.hpp"
+
+namespace seawall::detail {
+
+/// Where a failover has sent a call. By default, the one dependency of a call that has met no failover.
+struct endpoint_id {
+  std::uint16_t slot = no_slot;  ///< the failover's
+  std::uint8_t number = 0;
+  std::uint8_t count = 0;  ///< of the failover's endpoints
+
+  [[nodiscard]] bool is_chosen() const noexcept { return slot != no_slot; }
+
+  [[nodiscard]] bool is(endpoint_id other) const noexcept {
+    return slot == other.slot && number == other.number;
+  }
+};
+
+class endpoint_notes {
+ public:
+  enum class reply : std::uint8_t {
+    none,     ///< it has not answered, or not in time
+    given,    ///< it has answered
+    skipped,  ///< its breaker kept the call away
+  };
+
+  /// Takes the endpoint's one turn in this round, unless that is gone or the endpoint has asked for a pause.
+  /// Throws if there is no memory.
+  SEAWALL_COLD bool take(endpoint_id at, time_point now, bool even_if_silent) {
+    const std::lock_guard lock(mutex_);
+    entry& known = find_or_add(at);
+    if (!known.is_free(now) || (known.last == reply::none && !even_if_silent)) return false;
+    known.asked = true;
+    known.last = reply::none;
+    return true;
+  }
+
+  /// For an endpoint that has been taken.
+  SEAWALL_COLD void note(endpoint_id at, reply last) noexcept {
+    const std::lock_guard lock(mutex_);
+    for (entry& known : entries_) {
+      if (known.at.is(at)) known.last = last;
+    }
+  }
+
+  /// An attempt has failed. Throws if there is no memory.
+  SEAWALL_COLD void hear(endpoint_id at, verdict failure, time_point now) {
+    const bool for_good = at.is_chosen() && failure.blames_dependency() && failure.is_final_answer();
+    const bool pauses = failure.retry_after() > duration::zero() && !has_fact(failure, fact::local);
+    const std::lock_guard lock(mutex_);
+    closed_ = closed_ || forbids_more(failure);
+    if (!for_good && !pauses) return;
+    time_point& until = find_or_add(at).paused_until;
+    until = larger(until, for_good ? never : smaller(after(now, failure.retry_after()), never - duration(1)));
+  }
+
+  /// The failovers inside the policy at `slot` may ask each endpoint once more.
+  SEAWALL_COLD void start_round(std::size_t slot) noexcept {
+    const std::lock_guard lock(mutex_);
+    for (entry& known : entries_) known.asked = known.asked && known.at.slot <= slot;
+  }
+
+  /// Whether the dependency has asked that the call send nothing more.
+  [[nodiscard]] bool is_closed() const noexcept {
+    const std::lock_guard lock(mutex_);
+    return closed_;
+  }
+
+  /// What is left of the pause that the endpoint has asked for.
+  [[nodiscard]] SEAWALL_COLD duration pause_of(endpoint_id at, time_point now) const noexcept {
+    return longest_pause(now, [&](const entry& known) { return known.at.is(at); });
+  }
+
+  /// The same for whichever has asked for the longest.
+  [[nodiscard]] SEAWALL_COLD duration longest_pause(time_point now) const noexcept {
+    return longest_pause(now, [](const entry& /*known*/) { return true; });
+  }
+
+  /// When one of the endpoints that the failover at `slot` has asked may next be. Never, if all have failed
+  /// for good.
+  [[nodiscard]] SEAWALL_COLD time_point next_chance(std::size_t slot) const noexcept {
+    const std::lock_guard lock(mutex_);
+    time_point soonest = never;
+    for (const entry& known : entries_) {
+      if (known.at.slot == slot && known.last != reply::skipped)
+        soonest = smaller(soonest, known.paused_until);
+    }
+    return soonest;
+  }
+
+  /// Whether the first failover inside the policy at `slot` has no endpoint left in this round.
+  [[nodiscard]] SEAWALL_COLD bool is_round_over(std::size_t slot, time_point now) const noexcept {
+    const std::lock_guard lock(mutex_);
+    endpoint_id first;
+    int used = 0;
+    for (const entry& known : entries_) {
+      if (known.at.slot <= slot || known.at.slot > first.slot || known.is_free(now)) continue;
+      used = known.at.slot == first.slot ? used + 1 : 1;
+      first = known.at;
+    }
+    return first.is_chosen() && used >= first.count;
+  }
+
+  void won(endpoint_id at, time_point began, time_point now) noexcept {
+    const std::lock_guard lock(mutex_);
+    if (!winner_.at.is_chosen()) winner_ = {at, now, until(began, now)};
+  }
+
+  /// Whether another endpoint has answered the call in a fraction of the time that this one had by then.
+  [[nodiscard]] SEAWALL_COLD bool was_outrun(endpoint_id at, time_point began) const noexcept {
+    const std::lock_guard lock(mutex_);
+    const duration had = until(began, winner_.when);
+    return winner_.at.slot == at.slot && !winner_.at.is(at) && had >= fair_time::tick &&
+           had / fair_time::margin >= winner_.took;
+  }
+
+ private:
+  struct entry {
+    endpoint_id at;
+    bool asked = false;  ///< in this round
+    reply last = reply::skipped;
+    time_point paused_until{};  ///< never, if it has failed for good
+
+    [[nodiscard]] bool is_free(time_point now) const noexcept { return !asked && now >= paused_until; }
+  };
+
+  struct winner {
+    endpoint_id at;
+    time_point when;
+    duration took;
+  };
+
+  entry& find_or_add(endpoint_id at) {
+    for (entry& known : entries_) {
+      if (known.at.is(at)) return known;
+    }
+    return entries_.emplace_back(entry{at});
+  }
+
+  template <class Counts>
+  duration longest_pause(time_point now, Counts counts) const noexcept {
+    const std::lock_guard lock(mutex_);
+    duration longest{};
+    for (const entry& known : entries_) {
+      if (known.paused_until != never && counts(known))
+        longest = larger(longest, until(now, known.paused_until));
+    }
+    return longest;
+  }
+
+  mutable std::mutex mutex_;
+  std::vector<entry> entries_;  // at most one for each endpoint of each failover, and one for none
+  winner winner_{};
+  bool closed_ = false;
+};
+
+}  // namespace seawall::detail
