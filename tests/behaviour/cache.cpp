@@ -62,16 +62,38 @@ TEST_P(caches, the_last_good_value_answers_a_failure_and_an_open_breaker) {
   EXPECT_EQ(ending(get(succeeds(), "other")), "circuit_open");
 }
 
-TEST_P(caches, but_not_the_callers_mistake_or_cancellation_and_not_for_ever) {
+TEST_P(caches, but_not_a_cancellation_and_not_for_ever) {
   use({.ttl = 0s, .stale_for = 1min});
   load(succeeds("old"));
-  EXPECT_EQ(ending(get(fails(verdict::ignored()))), "failed");
   EXPECT_EQ(ending(try_call(cached, fails().after(2s), {.stop = cancelled_after(1s), .cache_key = "k"})),
             "cancelled");
   advance_to(1min - 1ns);
   EXPECT_EQ(ending(get(fails())), "old");
   advance_to(1min);
   EXPECT_EQ(ending(get(fails())), "failed");
+}
+
+TEST_P(caches, what_the_dependency_has_denied_does_not_come_back_in_an_outage) {
+  load(succeeds("secret"));
+  advance_to(1h);
+  EXPECT_EQ(ending(get(fails(verdict::ignored(), "gone"))), "gone");
+  EXPECT_EQ(values.snapshot().values, 0);
+  EXPECT_EQ(ending(get(fails())), "failed");
+}
+
+TEST_P(caches, no_other_ending_costs_it_the_last_good_value) {
+  use({.ttl = 0s});
+  load(succeeds("old"));
+  for (const verdict told : {verdict::permanent(), verdict::again(), detail::send_no_more()})
+    EXPECT_EQ(ending(get(fails(told))), "old");
+  EXPECT_EQ(ending(get(fails(detail::callers_mistake()))), "failed");
+  EXPECT_EQ(ending(get(fails())), "old");
+}
+
+TEST_P(caches, a_key_in_place_of_a_cache_key_is_reported) {
+  EXPECT_EQ(try_call(cached, succeeds(), {.key = "k"}).attempts(), 1);
+  EXPECT_EQ(try_call(cached, succeeds(), {.idempotent = false, .key = "k"}).attempts(), 1);
+  EXPECT_EQ(trace(), "cache_skipped call_succeeded call_succeeded");
 }
 
 TEST_P(caches, a_stale_value_answers_the_callers_own_deadline) {

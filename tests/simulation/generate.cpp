@@ -138,7 +138,7 @@ class generator : dice {
 
   verdict any_verdict(int failing_percent) {
     if (!chance(failing_percent)) return verdict::success();
-    if (chance(20)) return one_of({verdict::permanent(), verdict::ignored()});
+    if (chance(20)) return one_of({verdict::permanent(), verdict::ignored(), verdict::again(hint())});
     return chance(30) ? verdict::not_sent(hint()) : verdict::transient(hint());
   }
 

@@ -8,11 +8,10 @@
 namespace seawall::detail {
 
 /// An attempt starts now. The clock is not read for a call that brings no deadline, unless the attempt may
-/// have only part of a timeout, or the pipeline is in doubt.
+/// have only part of a timeout.
 SEAWALL_INLINE void time_attempt(frame& call) noexcept {
   call_scope& scope = call.scope();
-  const bool timed = scope.deadline != never &&
-                     (call.was_held_up || scope.callers_deadline() != never || scope.env.fair.is_in_doubt());
+  const bool timed = scope.deadline != never && (call.was_held_up || scope.callers_deadline() != never);
   scope.set_attempt_began(timed ? scope.env.time.now_versus(scope.deadline) : untimed);
 }
 
@@ -29,26 +28,37 @@ SEAWALL_COLD void excuse_if_cut_short(frame& call) noexcept {
   if (until(now, call.deadline()) > larger(had / 10, fair_time::tick)) return;
 
   const bool had_most_of_timeout = call.timeout_slot != no_slot && had >= call.timeout / 2;
-  if (had_most_of_timeout || call.env().fair.was_enough(began, now, call.timeout)) return;
-  result.amend(blameless(result.judgement()));
+  // One that has run on to twice its time has most likely failed by itself.
+  const int margin = until(call.deadline(), now) >= had / 2 ? 1 : fair_time::margin;
+  if (had_most_of_timeout || call.env().fair.was_enough(began, now, call.timeout, margin)) return;
+  result.amend(excused(result.judgement()));
+}
+
+/// A success that nobody has timed began with the timeout around it, if there is one.
+SEAWALL_COLD void time_by_timeout(const environment& env, time_point deadline, duration limit) noexcept {
+  if (deadline != never) env.fair.succeeded(deadline - limit, env.time.exactly_now());
 }
 
 /// Comes when the attempt has its verdict.
 SEAWALL_INLINE void weigh_attempt(frame& call) noexcept {
   const time_point began = call.scope().attempt_began();
-  if (began == untimed) return;
-  if (!call.result.ok()) return excuse_if_cut_short(call);
-  call.env().fair.succeeded(began, call.env().time.now_versus(call.deadline()));
+  if (began == untimed) {
+    if (call.env().fair.is_in_doubt() && call.result.ok())
+      time_by_timeout(call.env(), call.deadline(), call.timeout);
+  } else if (call.result.ok()) {
+    call.env().fair.succeeded(began, call.env().time.now_versus(call.deadline()));
+  } else {
+    excuse_if_cut_short(call);
+  }
 }
 
 /// One of the pipeline's own timeouts has made the result `timed_out`. To the policies outside it that is the
 /// dependency's failure, unless the time went on this side while the dependency was answering other calls.
 SEAWALL_COLD void blame_timeout(frame& call, time_point deadline, duration limit) noexcept {
   call_record& result = call.result;
-  const bool went_here =
-      result.has(fact::local) || call.scope().attempt_began() > deadline - limit / 2;
-  const bool excused = went_here && call.env().fair.has_answered_since(deadline - limit);
-  result.amend(amended(result.judgement(), excused ? 0 : fact::blame, fact::local));
+  const bool went_here = result.has(fact::local) || call.scope().attempt_began() > deadline - limit / 2;
+  const bool is_healthy = went_here && call.env().fair.has_answered_since(deadline - limit);
+  result.amend(amended(result.judgement(), is_healthy ? fact::overload : fact::blame, fact::local));
   result.late_success = false;
 }
 

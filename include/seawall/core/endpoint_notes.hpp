@@ -18,13 +18,22 @@ namespace seawall::detail {
 /// Where a failover has sent a call. By default, the one dependency of a call that has met no failover.
 struct endpoint_id {
   std::uint16_t slot = no_slot;  ///< the failover's
+  std::uint16_t within = 0;      ///< the `path()` of the endpoint that a failover further out has chosen
   std::uint8_t number = 0;
   std::uint8_t count = 0;  ///< of the failover's endpoints
 
   [[nodiscard]] bool is_chosen() const noexcept { return slot != no_slot; }
 
+  [[nodiscard]] std::uint16_t path() const noexcept {
+    return static_cast<std::uint16_t>(within << 8U | number);
+  }
+
+  [[nodiscard]] bool is_beside(endpoint_id other) const noexcept {
+    return slot == other.slot && within == other.within;
+  }
+
   [[nodiscard]] bool is(endpoint_id other) const noexcept {
-    return slot == other.slot && number == other.number;
+    return is_beside(other) && number == other.number;
   }
 };
 
@@ -88,25 +97,28 @@ class endpoint_notes {
     return longest_pause(now, [](const entry& /*known*/) { return true; });
   }
 
-  /// When one of the endpoints that the failover at `slot` has asked may next be. Never, if all have failed
-  /// for good.
-  [[nodiscard]] SEAWALL_COLD time_point next_chance(std::size_t slot) const noexcept {
+  /// When this endpoint, or one beside it that has been asked, may next be. Never, if all have failed for
+  /// good.
+  [[nodiscard]] SEAWALL_COLD time_point next_chance(endpoint_id at) const noexcept {
     const std::lock_guard lock(mutex_);
     time_point soonest = never;
     for (const entry& known : entries_) {
-      if (known.at.slot == slot && known.last != reply::skipped)
+      if (known.at.is_beside(at) && known.last != reply::skipped)
         soonest = smaller(soonest, known.paused_until);
     }
     return soonest;
   }
 
-  /// Whether the first failover inside the policy at `slot` has no endpoint left in this round.
-  [[nodiscard]] SEAWALL_COLD bool is_round_over(std::size_t slot, time_point now) const noexcept {
+  /// Whether the first failover inside the policy at `slot` has no endpoint left in this round. `outer` is
+  /// where the call is, there.
+  [[nodiscard]] SEAWALL_COLD bool is_round_over(std::size_t slot, endpoint_id outer,
+                                                time_point now) const noexcept {
     const std::lock_guard lock(mutex_);
     endpoint_id first;
     int used = 0;
     for (const entry& known : entries_) {
-      if (known.at.slot <= slot || known.at.slot > first.slot || known.is_free(now)) continue;
+      const bool is_inside = known.at.slot > slot && known.at.within == outer.path();
+      if (!is_inside || known.at.slot > first.slot || known.is_free(now)) continue;
       used = known.at.slot == first.slot ? used + 1 : 1;
       first = known.at;
     }
@@ -122,7 +134,7 @@ class endpoint_notes {
   [[nodiscard]] SEAWALL_COLD bool was_outrun(endpoint_id at, time_point began) const noexcept {
     const std::lock_guard lock(mutex_);
     const duration had = until(began, winner_.when);
-    return winner_.at.slot == at.slot && !winner_.at.is(at) && had >= fair_time::tick &&
+    return winner_.at.is_beside(at) && !winner_.at.is(at) && had >= fair_time::tick &&
            had / fair_time::margin >= winner_.took;
   }
 

@@ -31,8 +31,9 @@ class fair_time {
     return last_success_.get() > moment;
   }
 
-  /// A deadline has cut an attempt off. `timeout` is the pipeline's own around it, or zero.
-  SEAWALL_COLD bool was_enough(time_point began, time_point now, duration timeout) noexcept {
+  /// A deadline has cut an attempt off. `timeout` is the pipeline's own around it, or zero. `factor` is
+  /// the margin, or less.
+  SEAWALL_COLD bool was_enough(time_point began, time_point now, duration timeout, int factor) noexcept {
     doubt_.store(2, relaxed);  // this period and the next
     if (!has_answered_since(began) && unanswered_.load(relaxed) <= long_run) {
       if (unanswered_.fetch_add(1, relaxed) == 0) silent_since_.set(began);
@@ -41,7 +42,7 @@ class fair_time {
     const duration slowest = larger(slowest_.get(), slowest_before_.get());
     const bool measured = slowest != none;
     const duration usual = measured ? usual_.get() : unmeasured;
-    const duration ample = measured ? margin * slowest : timeout != duration::zero() ? timeout : unmeasured;
+    const duration ample = measured ? factor * slowest : timeout != duration::zero() ? timeout : unmeasured;
     const bool silent = unanswered_.load(relaxed) > long_run && until(silent_since_.get(), now) >= ample;
     return until(began, now) >= larger(silent ? smaller(usual, ample) : ample, tick);
   }
@@ -71,8 +72,8 @@ class fair_time {
     if (const int periods = doubt_.load(relaxed); periods != 0) doubt_.store(periods - 1, relaxed);
   }
 
-  atomic<int> doubt_{0};                 ///< for how many more periods
-  atomic<int> unanswered_{0};            ///< attempts cut off in a row, all begun after the last success
+  atomic<int> doubt_{0};             ///< for how many more periods
+  atomic<int> unanswered_{0};        ///< attempts cut off in a row, all begun after the last success
   setting<duration> slowest_{none};  ///< success of this period
   setting<duration> slowest_before_{none};
   setting<duration> usual_{none};  ///< a moving mean

@@ -45,7 +45,7 @@ struct call_record {
 
   /// Whether a healthy dependency has asked for the request once more. That is no load for a budget to limit.
   [[nodiscard]] bool is_invitation() const noexcept {
-    return has(fact::may_pass) && !has(fact::to_blame | fact::local) && !is_rejection();
+    return has(fact::may_pass) && !has(fact::blame | fact::local);
   }
 
   /// What gates are told: `ignored` for a failure that is not the dependency's.

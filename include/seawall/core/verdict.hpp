@@ -29,7 +29,7 @@ namespace detail {
 namespace fact {
 inline constexpr unsigned may_pass = 1;    ///< another try could succeed
 inline constexpr unsigned to_blame = 2;    ///< the dependency failed
-inline constexpr unsigned overload = 4;    ///< in a way that load can cause
+inline constexpr unsigned overload = 4;    ///< load can cause it
 inline constexpr unsigned no_effect = 8;   ///< nothing was applied
 inline constexpr unsigned not_final = 16;  ///< the request has not had its answer
 inline constexpr unsigned local = 32;      ///< it was decided on this side
@@ -91,7 +91,9 @@ class verdict {
   [[nodiscard]] constexpr bool blames_dependency() const noexcept { return has(detail::fact::to_blame); }
 
   /// Whether it is a failure of the dependency that too much load can cause.
-  [[nodiscard]] constexpr bool suggests_overload() const noexcept { return has(detail::fact::overload); }
+  [[nodiscard]] constexpr bool suggests_overload() const noexcept {
+    return blames_dependency() && has(detail::fact::overload);
+  }
 
   /// False only if the attempt is known to have had no effect.
   [[nodiscard]] constexpr bool maybe_applied() const noexcept { return !has(detail::fact::no_effect); }
@@ -144,9 +146,14 @@ constexpr verdict amended(verdict judged, unsigned added, unsigned removed = 0) 
 
 // The verdicts that only the library gives. Each keeps one of the public kinds.
 
-/// The same failure, which is not the dependency's fault.
+/// The same failure, from a dependency that is healthy, and has room for another try.
 constexpr verdict blameless(verdict judged) noexcept {
   return amended(judged, 0, fact::blame);
+}
+
+/// The same failure, for want of time that the dependency was not given.
+constexpr verdict excused(verdict judged) noexcept {
+  return amended(judged, 0, fact::to_blame);
 }
 
 /// The same failure, of something that may have taken effect after all.

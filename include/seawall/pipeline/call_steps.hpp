@@ -36,10 +36,11 @@ SEAWALL_INLINE bool may_attempt(frame& call) {
   return may_start(call) && (call.notes() == nullptr || respects_pauses(call, call.notes()->endpoints));
 }
 
-SEAWALL_COLD void share_failure(const frame& call, call_notes& notes) {
-  if (call.result.has(fact::only_once)) notes.claim_for_good();
+SEAWALL_COLD void share_failure(frame& call, call_notes& notes) {
+  if (call.result.only_once) notes.claim_for_good();
   ignoring_exceptions(
       [&] { notes.endpoints.hear(call.scope().endpoint, call.result.judgement(), call.now()); });
+  call.recall();
 }
 
 inline void count_attempt(frame& call) noexcept {

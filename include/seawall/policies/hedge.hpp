@@ -139,7 +139,7 @@ class hedge_rule {
     const time_point now = call.now();
     return !call.result.only_once && !notes.is_claimed() && !notes.endpoints.is_closed() &&
            notes.endpoints.pause_of(call.scope().endpoint, now) == duration::zero() &&
-           !notes.endpoints.is_round_over(call.depth(), now);
+           !notes.endpoints.is_round_over(call.depth(), call.scope().endpoint, now);
   }
 
   hedge_options options_;

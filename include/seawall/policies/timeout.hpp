@@ -47,16 +47,12 @@ class timeout_rule : public deadline_rule {
 
   SEAWALL_INLINE bool quick_leave(const quick_call& call, quick_note note) const noexcept {
     if (call.env.fair.is_in_doubt()) [[unlikely]] {
-      time_success(call.env, time_in(note));
+      time_by_timeout(call.env, time_in(note), limit_);
     }
     return !call.env.time.has_reached(time_in(note));
   }
 
  private:
-  SEAWALL_COLD void time_success(const environment& env, time_point deadline) const noexcept {
-    if (deadline != never) env.fair.succeeded(deadline - limit_, env.time.exactly_now());
-  }
-
   duration limit_;
 };
 

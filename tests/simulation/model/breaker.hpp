@@ -45,7 +45,7 @@ class breaker {
     if (held.era == era_) fail_overdue_probe(now);
     if (held.era != era_) return;
     if (state_ == circuit_state::half_open) probe_starts_.erase(probe_starts_.find(held.started));
-    if (result == verdict_kind::ignored) return;
+    if (result == verdict_kind::ignored || result == verdict_kind::again) return;
 
     const sample next{.at = now,
                       .failed = result != verdict_kind::success,

@@ -17,7 +17,8 @@ namespace {
 struct place {
   std::size_t depth = 0;
   duration deadline = forever;
-  duration set_by{};  ///< the timeout with that deadline; zero for the caller's
+  duration set_by{};    ///< the timeout with that deadline; zero for the caller's
+  duration tightest{};  ///< of the timeouts so far; zero if there is none
   bool keeps_late_values = false;
 };
 
@@ -41,8 +42,10 @@ class call {
       world_.schedule(now() + *plan_.cancel_after,
                       [when = cancelled_at_, &all = world_] { *when = std::min(*when, all.now()); });
     }
-    const result last = enter({.deadline = callers_deadline_});
+    result last = enter({.deadline = callers_deadline_});
     if (parent_ != nullptr && !last.ok() && (retried_ || nested_retried_)) parent_->nested_retried_ = true;
+    last.only_once = !is_safe_to_repeat();
+    if (parent_ != nullptr && last.only_once) parent_->child_applied_ = true;
     tell(last.ok() ? event_kind::call_succeeded : event_kind::call_failed, last);
     world_.note(call_ended{as_outcome(last)});
     return last;
@@ -69,13 +72,30 @@ class call {
   }
 
   result attempt(const place& here) {
+    const duration began = now();
+    const bool timed = here.deadline != forever && (held_up_ || callers_deadline_ != forever);
+    attempt_began_ = timed ? std::optional(began) : std::nullopt;
     result made = operate(line_of(plan_.attempts, attempts_++), here);
-    if (made.judged.kind() != verdict_kind::not_sent) maybe_applied_ = true;
+    if (child_applied_) made = with_effect(made);
+    maybe_applied_ = maybe_applied_ || !had_no_effect(made);
+    only_once_ = only_once_ || child_applied_ || made.only_once;
+    held_up_ = true;
+    if (made.ok() && here.deadline != forever && (timed || fair().in_doubt)) fair().succeeded(began, now());
+    if (timed && was_cut_short(made, now() - began, here)) made.blame = verdict_kind::ignored;
     if (!made.ok()) {
       if (is_cancelled()) made = cancelled(made.exception);
       tell(event_kind::attempt_failed, made);
     }
     return now() >= callers_deadline_ ? late(made, here, here.keeps_late_values) : made;
+  }
+
+  bool was_cut_short(const result& made, duration had, const place& here) {
+    const bool says_more =
+        made.judged.kind() == verdict_kind::permanent || made.judged.retry_after() > duration::zero();
+    if (!is_blamed(made) || says_more || here.deadline - now() > std::max(had / 10, tick)) return false;
+    if (here.set_by != duration::zero() && had >= here.set_by / 2) return false;
+    return !fair().was_enough(had, here.tightest,
+                              std::max(now() - here.deadline, duration::zero()) >= had / 2);
   }
 
   result operate(const attempt_plan& script, const place& here) {
@@ -95,8 +115,11 @@ class call {
     world_.note(attempt_ended{stopped_at});
 
     const ending end = script.use == nested_use::take_value ? value_of(inner) : script.end;
+    if (end.id < 0)
+      thrown_ = inner.code ? inner : nested->thrown_;  // its own error, or one that it let through
     if (script.use == nested_use::report_verdict) return passed_on(end, inner, nested->maybe_applied_);
-    return script.reports ? judged_as(end, *script.reports) : classified(end, stack_);
+    if (script.reports) return judged_as(end, *script.reports);
+    return end.id < 0 ? nested_rejection(end, thrown_) : classified(end, stack_);
   }
 
   result fall_back(std::size_t index, const place& inside) {
@@ -110,8 +133,8 @@ class call {
     world_.pass(answer.takes);
     result made = answer.end.thrown ? judged_as(answer.end, failed.judged) : classified(answer.end, stack_);
     if (made.exception && !answer.end.thrown) return made;  // the classifier's
-    // A substitute that fails says nothing new about the dependency.
-    if (!made.ok()) made.blame = failed.blame;
+    if (!made.ok())
+      made = answer.end.thrown ? thrown_instead(answer.end, failed) : failed_instead(made, failed);
     made.from_fallback = true;
     return made;
   }
@@ -120,13 +143,20 @@ class call {
     const duration own_deadline = later(now(), rule.limit);
     if (own_deadline < inside.deadline) {
       inside.deadline = own_deadline;
-      inside.set_by = rule.limit;
+      inside.tightest = inside.set_by = rule.limit;
+    } else if (inside.set_by == duration::zero()) {
+      inside.tightest =
+          inside.tightest == duration::zero() ? rule.limit : std::min(inside.tightest, rule.limit);
     }
     if (rule.keep_late_value) inside.keeps_late_values = true;
     result made = enter(inside);
     if (now() < own_deadline) return made;
     made = late(made, inside, rule.keep_late_value);
-    if (made.code == errc::timed_out) made.blame = made.judged.kind();
+    if (made.code != errc::timed_out) return made;
+    const bool waited_here = made.local || attempt_began_ > own_deadline - rule.limit / 2;
+    const bool is_healthy = waited_here && fair().has_answered_since(own_deadline - rule.limit);
+    made.blame = is_healthy && !is_blamed(made) ? verdict_kind::ignored : made.judged.kind();
+    made.local = false;
     return made;
   }
 
@@ -142,16 +172,16 @@ class call {
       }
       if (tries == rule.max_attempts) return give_up(stop_reason::max_attempts, made);
       if (rule.backoff == backoff_kind::users && tries == rule.throws_at) {
-        return give_up(stop_reason::backoff_threw,
-                       {.exception = backoff_error, .judged = made.judged, .blame = made.blame});
+        return give_up(stop_reason::backoff_threw, thrown_instead(backoff_error, made));
       }
 
       const next_wait wait{rule, now(), began, inside.deadline, made.judged.retry_after()};
       backoff = wait.backoff_within(backoff_range(rule, tries, backoff), world_.actual_event());
       if (wait.objection(backoff) != stop_reason::none) return give_up(wait.objection(backoff), made);
-      if (rule.budget && !world_.budgets[*rule.budget].spend(now()))
+      if (rule.budget && !made.invited && !world_.budgets[*rule.budget].spend(now()))
         return give_up(stop_reason::budget, made);
       tell(event_kind::retry_scheduled, made, wait.length(backoff));
+      held_up_ = held_up_ || wait.length(backoff) > duration::zero();
       world_.wait(now() + wait.length(backoff), [&] { return is_cancelled(); });
       if (is_cancelled()) return give_up(stop_reason::cancelled, cancelled(made.exception));
 
@@ -159,18 +189,17 @@ class call {
       why_stopped_ = stop_reason::none;
       retried_ = attempts_ > 0;
       repeating_ = true;
-      nested_retried_ = false;
+      nested_retried_ = child_applied_ = false;
     }
   }
 
   [[nodiscard]] stop_reason objection_to_retry(const retry_plan& rule, const result& failed,
                                                const place& inside) const {
-    const verdict_kind kind = failed.judged.kind();
     if (failed.code == errc::cancelled) return stop_reason::cancelled;
-    if (kind != verdict_kind::transient && kind != verdict_kind::not_sent) return stop_reason::not_retryable;
+    if (!failed.judged.may_repeat()) return stop_reason::not_retryable;
     if (failed.code == errc::timed_out && now() >= inside.deadline) return stop_reason::deadline;
-    if (failed.blame == verdict_kind::ignored && !rule.retry_rejections) return stop_reason::rejected;
-    if (maybe_applied_ && !plan_.idempotent && !plan_.has_key) return stop_reason::not_idempotent;
+    if (failed.local && !rule.retry_rejections) return stop_reason::rejected;
+    if (!is_safe_to_repeat()) return stop_reason::not_idempotent;
     return nested_retried_ && !rule.retry_nested ? stop_reason::nested_retries : stop_reason::none;
   }
 
@@ -198,6 +227,7 @@ class call {
     const int self = world_.new_name();
     if (!line.join(self)) return refuse({errc::bulkhead_full});
     if (!line.holds_permit(self)) {
+      held_up_ = true;
       tell(event_kind::queued, {});
       world_.wait(std::min(later(now(), world_.plan.bulkheads[index].max_wait), inside.deadline),
                   [&] { return line.holds_permit(self) || is_cancelled(); });
@@ -216,6 +246,7 @@ class call {
     const duration wait = permits.look(now()).retry_after;
     if (!permits.book(self, now(), inside.deadline)) return refuse({errc::rate_limited, wait});
     if (wait == duration::zero()) return enter(inside);
+    held_up_ = true;
     tell(event_kind::queued, {}, wait);
     world_.wait(now() + wait, [&] { return is_cancelled(); });
     if (!is_cancelled()) return enter(inside);
@@ -256,11 +287,13 @@ class call {
     if (came.value && (keep_value || !plan_.idempotent)) return came;
     if (is_cancelled()) return cancelled(came.exception);
     if (came.code) return came;
-    const bool unsent = came.judged.kind() == verdict_kind::not_sent;
-    const result made{.exception = came.exception,
-                      .code = errc::timed_out,
-                      .judged = unsent ? came.judged : verdict::transient(came.judged.retry_after()),
-                      .blame = came.blame};
+    const duration pause = came.judged.retry_after();
+    result made{.exception = came.exception,
+                .code = errc::timed_out,
+                .judged = had_no_effect(came) ? verdict::not_sent(pause) : verdict::transient(pause),
+                .blame = came.blame,
+                .local = came.local};
+    if (is_blamed(came)) made.blame = made.judged.kind();
     tell_expiry(made, here);
     return made;
   }
@@ -285,6 +318,11 @@ class call {
             made.from_fallback};
   }
 
+  [[nodiscard]] bool is_safe_to_repeat() const {
+    return !only_once_ && (!maybe_applied_ || plan_.idempotent || plan_.has_key);
+  }
+
+  [[nodiscard]] fair_time& fair() const { return world_.fair_times[plan_.stack]; }
   [[nodiscard]] duration now() const { return world_.now(); }
   [[nodiscard]] bool is_cancelled() const { return cancelled_at() != forever; }
   [[nodiscard]] duration cancelled_at() const {
@@ -301,6 +339,11 @@ class call {
   std::shared_ptr<duration> cancelled_at_ = std::make_shared<duration>(forever);  // may be set after the end
   int attempts_ = 0;
   bool maybe_applied_ = false;
+  bool only_once_ = false;
+  bool child_applied_ = false;  // in the latest attempt
+  bool held_up_ = false;
+  std::optional<duration> attempt_began_;  // the latest, if it was timed
+  result thrown_;                          // of the call whose rejection the latest attempt threw
   bool retried_ = false;
   bool nested_retried_ = false;  // in the latest attempt
   stop_reason why_stopped_ = stop_reason::none;

@@ -1,6 +1,7 @@
 // What one layer of the model hands to the next one out, and the rules for judging an attempt.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "simulation/trace.hpp"
@@ -12,14 +13,19 @@ struct result {
   std::optional<ending> exception{};  ///< beside a code, its cause
   std::optional<errc> code{};
   verdict judged = verdict::success();
-  verdict_kind blame = verdict_kind::success;  ///< what gates hear; `ignored` if the failure is local
+  verdict_kind blame =
+      verdict_kind::success;  ///< what gates hear; `ignored` if the dependency is not to blame
+  bool local = false;         ///< this side stopped it
+  bool invited = false;       ///< the dependency asked for it again
+  bool only_once = false;     ///< a call inside it has had an effect that it must not repeat
   bool from_fallback = false;
 
   [[nodiscard]] bool ok() const { return judged.is_success(); }
 };
 
 inline result judged_as(const ending& end, verdict judged) {
-  result made{.judged = judged, .blame = judged.kind()};
+  const bool invited = judged.kind() == verdict_kind::again;
+  result made{.judged = judged, .blame = invited ? verdict_kind::ignored : judged.kind(), .invited = invited};
   (end.thrown ? made.exception : made.value) = end;
   return made;
 }
@@ -28,26 +34,45 @@ inline result refused(rejection why, const std::optional<ending>& cause) {
   return {.exception = cause,
           .code = why.code,
           .judged = verdict::not_sent(why.retry_after),
-          .blame = verdict_kind::ignored};
+          .blame = verdict_kind::ignored,
+          .local = true};
 }
 
 inline result cancelled(const std::optional<ending>& cause) {
   return {.exception = cause,
           .code = errc::cancelled,
           .judged = verdict::ignored(),
-          .blame = verdict_kind::ignored};
+          .blame = verdict_kind::ignored,
+          .local = true};
 }
 
-/// An attempt that ends in `end` because a call inside it was rejected. Only a timeout counts.
-inline result nested_rejection(const ending& end, errc code, duration retry_after) {
-  result made = judged_as(end, verdict::transient(retry_after));
-  if (code != errc::timed_out) made.blame = verdict_kind::ignored;
+inline bool had_no_effect(const result& made) {
+  return made.judged.kind() == verdict_kind::not_sent || made.judged.kind() == verdict_kind::again;
+}
+
+inline bool is_blamed(const result& made) {
+  return made.blame != verdict_kind::success && made.blame != verdict_kind::ignored;
+}
+
+/// The same result, of an attempt that may have taken effect after all.
+inline result with_effect(result made) {
+  if (!had_no_effect(made)) return made;
+  made.judged = verdict::transient(made.judged.retry_after());
+  if (is_blamed(made)) made.blame = verdict_kind::transient;
   return made;
 }
 
-/// A thrown rejection is judged as one. For all else the classifier decides if there is one, or the defaults.
+/// An attempt that ends in `end` because a call inside it was rejected. Only a timeout can count.
+inline result nested_rejection(const ending& end, const result& inner) {
+  result made = judged_as(end, verdict::transient(inner.judged.retry_after()));
+  made.local = inner.code != errc::timed_out;
+  if (made.local || !is_blamed(inner)) made.blame = verdict_kind::ignored;
+  made.only_once = inner.only_once;
+  return made;
+}
+
+/// The classifier decides if there is one, or the defaults.
 inline result classified(const ending& end, const stack_plan& stack) {
-  if (end.id < 0) return nested_rejection(end, static_cast<errc>(-end.id), end.looks.retry_after());
   if (end.thrown ? stack.classifies_exceptions : stack.classifies_values()) {
     return end.baffles_classifier ? judged_as(classifier_error, verdict::ignored())
                                   : judged_as(end, end.looks);
@@ -57,10 +82,39 @@ inline result classified(const ending& end, const stack_plan& stack) {
 
 /// An attempt that ends in `end` passes on the verdict of a call inside it.
 inline result passed_on(const ending& end, const result& inner, bool maybe_applied) {
-  const duration hint = inner.judged.retry_after();
-  if (inner.code) return nested_rejection(end, *inner.code, hint);
-  const bool sent_earlier = inner.judged.kind() == verdict_kind::not_sent && maybe_applied;
-  return judged_as(end, sent_earlier ? verdict::transient(hint) : inner.judged);
+  if (inner.code) return nested_rejection(end, inner);
+  result made = judged_as(end, inner.judged);
+  if (!inner.ok()) {
+    made.blame = is_blamed(inner) ? inner.judged.kind() : verdict_kind::ignored;
+    made.local = inner.local;
+    made.invited = inner.invited;
+    made.only_once = inner.only_once;
+  }
+  return maybe_applied ? with_effect(made) : made;
+}
+
+/// User code threw in place of a result, whose verdict stands.
+inline result thrown_instead(const ending& error, result failed) {
+  failed.value = std::nullopt;
+  failed.code = std::nullopt;
+  failed.from_fallback = false;
+  failed.exception = error;
+  return failed;
+}
+
+/// A substitute that fails says nothing new about the dependency.
+inline result failed_instead(result made, const result& failed) {
+  if (made.judged.may_repeat() && !failed.local) {
+    const duration pause = std::max(made.judged.retry_after(), failed.judged.retry_after());
+    const verdict_kind kind = made.judged.kind();
+    made.judged = kind == verdict_kind::again      ? verdict::again(pause)
+                  : kind == verdict_kind::not_sent ? verdict::not_sent(pause)
+                                                   : verdict::transient(pause);
+  }
+  made.blame = is_blamed(failed) ? made.judged.kind() : verdict_kind::ignored;
+  made.local = failed.local;
+  made.invited = failed.invited;
+  return made;
 }
 
 /// What `outcome::value` returns or throws.

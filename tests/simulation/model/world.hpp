@@ -11,6 +11,7 @@
 #include "simulation/model/breaker.hpp"
 #include "simulation/model/buckets.hpp"
 #include "simulation/model/bulkhead.hpp"
+#include "simulation/model/fair_time.hpp"
 #include "simulation/trace.hpp"
 
 namespace simulation::model {
@@ -23,6 +24,7 @@ class world {
         bulkheads(given.bulkheads.begin(), given.bulkheads.end()),
         limiters(given.limiters.begin(), given.limiters.end()),
         budgets(given.budgets.begin(), given.budgets.end()),
+        fair_times(given.stacks.size()),
         gate_turns(given.gates.size()),
         fallback_turns(given.fallbacks.size()),
         actual_(actual) {}
@@ -92,6 +94,7 @@ class world {
   std::vector<bulkhead> bulkheads;
   std::vector<limiter> limiters;
   std::vector<budget> budgets;
+  std::vector<fair_time> fair_times;
   std::vector<int> gate_turns;
   std::vector<int> fallback_turns;
   trace seen;

@@ -41,8 +41,9 @@ class failover_layer final : public layer {
       if (visit.began != untimed) call.notes()->endpoints.won(here, visit.began, call.now());
       return go_out(call);
     }
-    if (result.has(fact::local) || !note_failure(call) || !failover_rule::may_move_on(call))
-      return go_out(call);
+    // The policies inside are the same for every endpoint.
+    const bool is_refused = result.is_rejection() && is_local(result.code);
+    if (is_refused || !note_failure(call) || !failover_rule::may_move_on(call)) return go_out(call);
     duration soonest{};
     if (visit.visits >= here.count || !admit_next(call, soonest)) return end_round(call);
 
@@ -50,7 +51,6 @@ class failover_layer final : public layer {
     const endpoint_id next = std::exchange(call.scope().endpoint, here);
     call.notify(event_kind::failed_over);
     call.scope().endpoint = next;
-    call.notes()->endpoints.start_round(call.depth());
     result.begin_again();
     return step::inward;
   }
@@ -85,7 +85,7 @@ class failover_layer final : public layer {
 
   /// The caller gets the last endpoint's result. Whether and when to try again depends on them all.
   SEAWALL_COLD static step end_round(call_machine& call) noexcept {
-    const time_point next = call.notes()->endpoints.next_chance(call.depth());
+    const time_point next = call.notes()->endpoints.next_chance(call.scope().endpoint);
     const verdict last = call.result.judgement();
     if (next != never) {
       const duration wait = until(call.now(), next);
@@ -104,8 +104,8 @@ class failover_layer final : public layer {
     const time_point now = call.notes() == nullptr ? untimed : call.now();
     bool even_if_silent = false;
     const auto admit = [&](std::size_t number) {
-      call.scope().endpoint = {static_cast<std::uint16_t>(call.depth()), static_cast<std::uint8_t>(number),
-                               count};
+      call.scope().endpoint = {static_cast<std::uint16_t>(call.depth()), visit.outer.path(),
+                               static_cast<std::uint8_t>(number), count};
       return (now == untimed || take(call, now, even_if_silent)) && ask_breaker(call, soonest);
     };
     // An endpoint that has left this call unanswered comes last.

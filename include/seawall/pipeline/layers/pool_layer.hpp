@@ -19,7 +19,7 @@ SEAWALL_COLD void end_unfinished(frame& call, bool ran) {
       ran && call.result.judgement().maybe_applied() ? verdict::transient() : verdict::not_sent();
   call.result.judge(ran ? failed : stopped_here(failed));
   if (call.scope().attempt_began() == untimed) {
-    call.result.amend(blameless(call.result.judgement()));  // it waited inside the pool
+    call.result.amend(excused(call.result.judgement()));  // it waited inside the pool
   } else if (!call.cancelled()) {
     excuse_if_cut_short(call);
   }
