@@ -51,8 +51,11 @@ struct call_record {
   /// What gates are told: `ignored` for a failure that is not the dependency's.
   [[nodiscard]] verdict charge() const noexcept {
     if (ok() || late_success) return verdict::success();
-    if (has(fact::to_blame)) return judgement();
-    return verdict_access::make(verdict_kind::ignored, retry_after, facts & ~fact::may_pass);
+    if (!has(fact::to_blame))
+      return verdict_access::make(verdict_kind::ignored, retry_after, facts & ~fact::may_pass);
+    // A substitute that fails has a kind of its own, and the blame of the failure that it answers.
+    const bool blames = judged != verdict_kind::ignored && judged != verdict_kind::again;
+    return blames ? judgement() : verdict::transient(retry_after);
   }
 
   /// The verdict on the whole call, for an attempt that it is part of.

@@ -152,9 +152,10 @@ class fault_subject final : public subject {
               "a call waits for the latency, or not at all", through);
     } else if (through.could_start()) {
       require(enabled && waited <= options.latency, "an injector that is switched off does nothing", through);
-      require(through.gave.attempts == through.attempts_before + 1 && through.gave.maybe_applied &&
-                  (through.cancelled || through.gave.is_dependencys_failure()),
-              "an injected fault is a failed attempt", through);
+      require(
+          through.gave.attempts == through.attempts_before + 1 && through.gave.maybe_applied &&
+              (through.cancelled || through.gave.is_dependencys_failure() || through.ends_near_deadline()),
+          "an injected fault is a failed attempt", through);
     }
   }
 

@@ -2,6 +2,7 @@
 // it made through the next, and the innermost hold the attempts.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <deque>
 #include <memory>
@@ -38,9 +39,7 @@ struct result : seawall::detail::call_record {
   int value = 0;
 
   [[nodiscard]] bool is_dependencys_failure() const { return charge().is_failure(); }
-  [[nodiscard]] bool may_pass() const {
-    return judged == verdict_kind::transient || judged == verdict_kind::not_sent;
-  }
+  [[nodiscard]] bool may_pass() const { return judgement().may_repeat(); }
 
   [[nodiscard]] bool same_as(const result& other) const {
     return value == other.value && judged == other.judged && code == other.code;
@@ -60,6 +59,7 @@ struct pass {
   int attempts_before;
   bool was_cancelled;  ///< when it began
   duration reading;    ///< of the policy's gauge, then
+  bool is_choice;      ///< the policy chooses an endpoint
 
   std::vector<const pass*> inner{};
   moment ended{};
@@ -68,6 +68,9 @@ struct pass {
 
   [[nodiscard]] bool could_start() const { return !was_cancelled && began.at < deadline; }
   [[nodiscard]] bool could_go_on() const { return !cancelled && ended.at < deadline; }
+  [[nodiscard]] bool ends_near_deadline() const {
+    return deadline - ended.at <= std::max((ended.at - began.at) / 10, tick);
+  }
   [[nodiscard]] bool runs_at(moment when) const { return began < when && when < ended; }
 };
 

@@ -96,6 +96,10 @@ class hedge_subject final : public subject {
       if (plain && previous.began < earlier.ended) due = std::min(due, earlier.ended.at);
       if (exists && plain && earlier.ended.at == branches[index]->began.at) follows_a_failure = true;
     }
+    // No hedge goes to a dependency that has asked for a pause, nor to an endpoint that has been asked.
+    for (const pass& each : through.of->passes) {
+      if (each.gave.retry_after != duration::zero() || each.is_choice) unhindered = false;
+    }
     if (measures_) return;  // its delay may have moved since it was read
     if (exists) {
       require(follows_a_failure || branches[index]->began.at == previous.began.at + through.reading,
@@ -129,6 +133,8 @@ class failover_subject final : public subject {
     mount(policy);
   }
 
+  [[nodiscard]] bool chooses() const override { return true; }
+
   void check(const pass& through) override {
     std::set<int> tried;
     const pass* last = nullptr;
@@ -144,12 +150,14 @@ class failover_subject final : public subject {
     if (last == nullptr) {
       check_gate(through, {errc::circuit_open});
     } else {
-      require(through.gave.same_as(last->gave), "the caller gets the last endpoint's result", through);
+      require(through.gave.value == last->gave.value && through.gave.code == last->gave.code,
+              "the caller gets the last endpoint's result", through);
     }
     const bool wanted_another =
         last == nullptr || (last->gave.is_dependencys_failure() && through.of->repeatable());
     if (wanted_another && through.could_go_on() && always_ < endpoints) {
-      require(tried.contains(always_), "a call does not fail while a closed endpoint is untried", through);
+      require(has_been_at(*through.of, always_), "a call does not fail while a closed endpoint is untried",
+              through);
     }
   }
 
@@ -164,6 +172,13 @@ class failover_subject final : public subject {
   const seawall::failover policy;
 
  private:
+  /// In any of its branches and rounds.
+  [[nodiscard]] bool has_been_at(const call& made, int endpoint) const {
+    return count_inside([&](const pass& visit) {
+             return visit.of == &made && static_cast<int>(visit.endpoint) == endpoint;
+           }) != 0;
+  }
+
   int never_;   // an endpoint that is forced open, if there is one of this number
   int always_;  // and one that is forced closed
 };

@@ -81,7 +81,8 @@ class stack {
                              .endpoint = at.endpoint(),
                              .attempts_before = at.result.attempts,
                              .was_cancelled = at.cancelled(),
-                             .reading = policy == nullptr ? duration() : policy->gauge()});
+                             .reading = policy == nullptr ? duration() : policy->gauge(),
+                             .is_choice = policy != nullptr && policy->chooses()});
       const pass& begun = made.passes.back();
       if (begun.outer != nullptr) begun.outer->inner.push_back(&begun);
       if (policy != nullptr) policy->passes.push_back(&begun);

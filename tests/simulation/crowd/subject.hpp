@@ -37,6 +37,7 @@ class subject {
   virtual void check_at_rest() {}
 
   [[nodiscard]] virtual bool sets_a_deadline() const { return false; }
+  [[nodiscard]] virtual bool chooses() const { return false; }
   [[nodiscard]] virtual int values_kept() const { return 0; }
 
   std::string description;

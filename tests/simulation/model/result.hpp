@@ -85,7 +85,7 @@ inline result passed_on(const ending& end, const result& inner, bool maybe_appli
   if (inner.code) return nested_rejection(end, inner);
   result made = judged_as(end, inner.judged);
   if (!inner.ok()) {
-    made.blame = is_blamed(inner) ? inner.judged.kind() : verdict_kind::ignored;
+    made.blame = is_blamed(inner) ? inner.blame : verdict_kind::ignored;
     made.local = inner.local;
     made.invited = inner.invited;
     made.only_once = inner.only_once;
@@ -111,7 +111,9 @@ inline result failed_instead(result made, const result& failed) {
                   : kind == verdict_kind::not_sent ? verdict::not_sent(pause)
                                                    : verdict::transient(pause);
   }
-  made.blame = is_blamed(failed) ? made.judged.kind() : verdict_kind::ignored;
+  made.blame = !is_blamed(failed) ? verdict_kind::ignored
+               : is_blamed(made)  ? made.blame
+                                  : verdict_kind::transient;
   made.local = failed.local;
   made.invited = failed.invited;
   return made;

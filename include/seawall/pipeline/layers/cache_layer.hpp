@@ -49,7 +49,8 @@ class basic_cache_layer : public layer {
     const shared<cache_load> load = std::exchange(call.remembered<memory>().load, {});
     if (how == wake::withdrawn) return look_up(call);
     if (!answers(*load, call)) {
-      call.remembered<memory>().was_told_no |= load->was_final;
+      call.remembered<memory>().was_told_no |=
+          load->record.judged == verdict_kind::ignored && !load->record.has(fact::local);
       return look_up(call);
     }
     if (!call.may_go_on()) return go_out(call);
@@ -68,8 +69,9 @@ class basic_cache_layer : public layer {
     if (!held.load) return go_out(call);
     cache_load& load = *held.load;
     const call_record& result = call.result;
-    load.was_final = result.judgement().is_final_answer() && !result.judgement().is_failure() && !result.ok();
-    load.answers = audience_of(call, load.was_final && !held.was_told_no);
+    const bool is_denied = result.judged == verdict_kind::ignored && result.judgement().is_final_answer() &&
+                           !result.from_fallback;
+    load.answers = audience_of(call, result.judged == verdict_kind::ignored && !held.was_told_no);
     load.key_hash = load.answers == audience::same_kind ? std::hash<std::string_view>()(call.key()) : 0;
     load.level = call.priority();
     load.record = result;
@@ -79,7 +81,7 @@ class basic_cache_layer : public layer {
 
     // Once the dependency has said that a thing is gone or forbidden, no outage may bring it back.
     const bool is_good = load.value && result.ok() && !result.from_fallback && !result.stale;
-    store(call).finish(held.key, load, is_good || load.was_final, is_good ? load.value : shared_object());
+    store(call).finish(held.key, load, is_good || is_denied, is_good ? load.value : shared_object());
     return go_out(call);
   }
 

@@ -47,7 +47,6 @@ struct cache_load {
   // Set before any follower is woken.
   enum class audience : std::uint8_t { nobody, same_kind, all };
   audience answers = audience::nobody;
-  bool was_final = false;  ///< the loader was told `ignored`
   std::size_t key_hash = 0;
   priority level = priority::normal;
   call_record record;
