@@ -51,9 +51,14 @@ class endpoint_notes {
     const std::lock_guard lock(mutex_);
     entry& known = find_or_add(at);
     if (!known.is_free(now) || (known.last == reply::none && !even_if_silent)) return false;
-    known.asked = true;
-    known.last = reply::none;
+    known.take();
     return true;
+  }
+
+  /// For an endpoint that was asked before the call had notes. Throws if there is no memory.
+  SEAWALL_COLD void was_taken(endpoint_id at) {
+    const std::lock_guard lock(mutex_);
+    find_or_add(at).take();
   }
 
   /// For an endpoint that has been taken.
@@ -67,12 +72,12 @@ class endpoint_notes {
   /// An attempt has failed. Throws if there is no memory.
   SEAWALL_COLD void hear(endpoint_id at, verdict failure, time_point now) {
     const bool for_good = at.is_chosen() && failure.blames_dependency() && failure.is_final_answer();
-    const bool pauses = failure.retry_after() > duration::zero() && !has_fact(failure, fact::local);
     const std::lock_guard lock(mutex_);
     closed_ = closed_ || forbids_more(failure);
-    if (!for_good && !pauses) return;
-    time_point& until = find_or_add(at).paused_until;
-    until = larger(until, for_good ? never : smaller(after(now, failure.retry_after()), never - duration(1)));
+    if (!for_good && !asks_for_pause(failure)) return;
+    entry& known = find_or_add(at);
+    known.has_failed_for_good = known.has_failed_for_good || for_good;
+    known.paused_until = larger(known.paused_until, after(now, failure.retry_after()));
   }
 
   /// The failovers inside the policy at `slot` may ask each endpoint once more.
@@ -103,7 +108,7 @@ class endpoint_notes {
     const std::lock_guard lock(mutex_);
     time_point soonest = never;
     for (const entry& known : entries_) {
-      if (known.at.is_beside(at) && known.last != reply::skipped)
+      if (known.at.is_beside(at) && known.last != reply::skipped && !known.has_failed_for_good)
         soonest = smaller(soonest, known.paused_until);
     }
     return soonest;
@@ -143,9 +148,17 @@ class endpoint_notes {
     endpoint_id at;
     bool asked = false;  ///< in this round
     reply last = reply::skipped;
-    time_point paused_until{};  ///< never, if it has failed for good
+    bool has_failed_for_good = false;
+    time_point paused_until{};
 
-    [[nodiscard]] bool is_free(time_point now) const noexcept { return !asked && now >= paused_until; }
+    [[nodiscard]] bool is_free(time_point now) const noexcept {
+      return !asked && !has_failed_for_good && now >= paused_until;
+    }
+
+    void take() noexcept {
+      asked = true;
+      last = reply::none;
+    }
   };
 
   struct winner {
@@ -164,12 +177,11 @@ class endpoint_notes {
   template <class Counts>
   duration longest_pause(time_point now, Counts counts) const noexcept {
     const std::lock_guard lock(mutex_);
-    duration longest{};
+    time_point latest{};
     for (const entry& known : entries_) {
-      if (known.paused_until != never && counts(known))
-        longest = larger(longest, until(now, known.paused_until));
+      if (counts(known)) latest = larger(latest, known.paused_until);
     }
-    return longest;
+    return latest == never ? duration::max() : until(now, latest);
   }
 
   mutable std::mutex mutex_;

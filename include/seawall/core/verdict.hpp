@@ -183,6 +183,11 @@ constexpr verdict send_no_more() noexcept {
   return amended(verdict::permanent(), fact::overload | fact::not_final);
 }
 
+/// A refusal on this side may name a time too, but that is nobody's wish.
+constexpr bool asks_for_pause(verdict judged) noexcept {
+  return judged.retry_after() > duration::zero() && !has_fact(judged, fact::local);
+}
+
 constexpr bool forbids_more(verdict judged) noexcept {
   return has_fact(judged, fact::not_final) && !has_fact(judged, fact::may_pass | fact::local);
 }

@@ -36,10 +36,15 @@ SEAWALL_INLINE bool may_attempt(frame& call) {
   return may_start(call) && (call.notes() == nullptr || respects_pauses(call, call.notes()->endpoints));
 }
 
-SEAWALL_COLD void share_failure(frame& call, call_notes& notes) {
-  if (call.result.only_once) notes.claim_for_good();
-  ignoring_exceptions(
-      [&] { notes.endpoints.hear(call.scope().endpoint, call.result.judgement(), call.now()); });
+/// What the attempt was told must outlast its result, which a later one or a fallback may replace.
+SEAWALL_COLD void share_failure(frame& call) {
+  const verdict failure = call.result.judgement();
+  if (call.notes() == nullptr && !asks_for_pause(failure) && !forbids_more(failure)) return;
+  ignoring_exceptions([&] {
+    call_notes& notes = call.scope().own_notes();
+    if (call.result.only_once) notes.claim_for_good();
+    notes.endpoints.hear(call.scope().endpoint, failure, call.now());
+  });
   call.recall();
 }
 
@@ -64,7 +69,7 @@ SEAWALL_NOINLINE void end_attempt(frame& call, verdict judged, errc code = {}) {
   call.was_held_up = true;
 
   if (!result.ok()) {
-    if (call_notes* const notes = call.notes()) share_failure(call, *notes);
+    share_failure(call);
     if (call.cancelled()) call.cancel();
     call.notify(event_kind::attempt_failed);
   }

@@ -97,10 +97,9 @@ class hedge_rule {
     progress.retried = progress.retried || result.retried;
     progress.nested_retried = progress.nested_retried || result.nested_retried;
     // Whoever has asked for a pause gets it, and so does a dependency that has had its retries.
-    const bool refused = result.has(fact::local);
-    const bool pauses = !refused && result.retry_after > duration::zero();
-    if (pauses || result.nested_retried || !result.judgement().may_repeat()) progress.may_add = false;
-    if (!progress.may_add || refused) return;
+    const verdict last = result.judgement();
+    if (asks_for_pause(last) || result.nested_retried || !last.may_repeat()) progress.may_add = false;
+    if (!progress.may_add || was_stopped_here(last)) return;
     progress.next_at = call.now();
     progress.is_invited = result.is_invitation();
   }

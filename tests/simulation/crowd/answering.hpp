@@ -55,6 +55,10 @@ class cache_subject final : public subject {
 
   static bool is_good(const pass& load) { return load.gave.ok() && !load.gave.from_fallback; }
 
+  static bool is_denial(const pass& load) {
+    return load.gave.judged == verdict_kind::ignored && load.gave.judgement().is_final_answer();
+  }
+
   /// Whether the key of `load` was invalidated after it began, and before `until`.
   [[nodiscard]] bool is_void(const pass& load, moment until) const {
     for (const auto& [when, key] : invalidations_) {
@@ -77,7 +81,12 @@ class cache_subject final : public subject {
       if (!is_good(load) || load.gave.value != through.gave.value || through.ended < load.ended) return false;
       const duration age = through.ended.at - load.ended.at;
       if (through.gave.stale) {
-        return !is_void(load, through.ended) && age >= options.ttl && age < options.ttl + options.stale_for;
+        const auto denies_it = [&](const pass& later) {
+          return is_denial(later) && load.ended < later.began && later.ended < through.ended &&
+                 options.max_entries >= std::ssize(keys);
+        };
+        return !is_void(load, through.ended) && !has_load_for(through, denies_it) && age >= options.ttl &&
+               age < options.ttl + options.stale_for;
       }
       return !is_void(load, through.began) && (age < options.ttl || through.began < load.ended);
     };
@@ -88,7 +97,11 @@ class cache_subject final : public subject {
   // With room for every key, nothing is evicted.
   void check_with_room(const pass& through) {
     const auto is_kept = [&](const pass& load, moment when, duration life) {
-      return is_good(load) && load.ended < when && !is_void(load, when) && when.at - load.ended.at < life;
+      const auto denies_it = [&](const pass& later) {
+        return is_denial(later) && load.ended < later.ended && later.ended < when;
+      };
+      return is_good(load) && load.ended < when && !is_void(load, when) && when.at - load.ended.at < life &&
+             !has_load_for(through, denies_it);
     };
     if (!through.inner.empty()) {
       const moment start = through.inner[0]->began;

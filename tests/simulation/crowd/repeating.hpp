@@ -90,7 +90,7 @@ class hedge_subject final : public subject {
     bool follows_a_failure = false;
     for (std::size_t before = 0; before != index; ++before) {
       const pass& earlier = *branches[before];
-      const bool plain = earlier.gave.may_pass() && earlier.gave.is_dependencys_failure() &&
+      const bool plain = earlier.gave.may_pass() && !earlier.gave.has(seawall::detail::fact::local) &&
                          earlier.gave.retry_after == duration::zero();
       if (earlier.ended.at <= due && !plain) unhindered = false;
       if (plain && previous.began < earlier.ended) due = std::min(due, earlier.ended.at);

@@ -42,7 +42,7 @@ class call {
       world_.schedule(now() + *plan_.cancel_after,
                       [when = cancelled_at_, &all = world_] { *when = std::min(*when, all.now()); });
     }
-    result last = enter({.deadline = callers_deadline_});
+    result last = recalled(enter({.deadline = callers_deadline_}));
     if (parent_ != nullptr && !last.ok() && (retried_ || nested_retried_)) parent_->nested_retried_ = true;
     last.only_once = !is_safe_to_repeat();
     if (parent_ != nullptr && last.only_once) parent_->child_applied_ = true;
@@ -80,9 +80,11 @@ class call {
     maybe_applied_ = maybe_applied_ || !had_no_effect(made);
     only_once_ = only_once_ || child_applied_ || made.only_once;
     held_up_ = true;
-    if (made.ok() && here.deadline != forever && (timed || fair().in_doubt)) fair().succeeded(began, now());
+    if (made.ok() && here.deadline != forever && (timed || fair().is_in_doubt()))
+      fair().succeeded(began, now());
     if (timed && was_cut_short(made, now() - began, here)) made.blame = verdict_kind::ignored;
     if (!made.ok()) {
+      if (!made.local) paused_until_ = std::max(paused_until_, later(now(), made.judged.retry_after()));
       if (is_cancelled()) made = cancelled(made.exception);
       tell(event_kind::attempt_failed, made);
     }
@@ -165,7 +167,7 @@ class call {
     if (rule.budget && !repeating_) world_.budgets[*rule.budget].earn();
     duration backoff{};
     for (int tries = 1;; ++tries) {
-      result made = enter(inside);
+      const result made = recalled(enter(inside));
       if (made.ok()) return made;
       if (const stop_reason why = objection_to_retry(rule, made, inside); why != stop_reason::none) {
         return give_up(why, made);
@@ -292,7 +294,7 @@ class call {
                 .code = errc::timed_out,
                 .judged = had_no_effect(came) ? verdict::not_sent(pause) : verdict::transient(pause),
                 .blame = came.blame,
-                .local = came.local};
+                .local = came.local && came.judged.may_repeat()};
     if (is_blamed(came)) made.blame = made.judged.kind();
     tell_expiry(made, here);
     return made;
@@ -322,6 +324,10 @@ class call {
     return !only_once_ && (!maybe_applied_ || plan_.idempotent || plan_.has_key);
   }
 
+  [[nodiscard]] result recalled(const result& made) const {
+    return paused(made, paused_until_ == forever ? forever : paused_until_ - now());
+  }
+
   [[nodiscard]] fair_time& fair() const { return world_.fair_times[plan_.stack]; }
   [[nodiscard]] duration now() const { return world_.now(); }
   [[nodiscard]] bool is_cancelled() const { return cancelled_at() != forever; }
@@ -342,6 +348,7 @@ class call {
   bool only_once_ = false;
   bool child_applied_ = false;  // in the latest attempt
   bool held_up_ = false;
+  duration paused_until_{};
   std::optional<duration> attempt_began_;  // the latest, if it was timed
   result thrown_;                          // of the call whose rejection the latest attempt threw
   bool retried_ = false;

@@ -1,7 +1,6 @@
 // What one layer of the model hands to the next one out, and the rules for judging an attempt.
 #pragma once
 
-#include <algorithm>
 #include <optional>
 
 #include "simulation/trace.hpp"
@@ -104,18 +103,21 @@ inline result thrown_instead(const ending& error, result failed) {
 
 /// A substitute that fails says nothing new about the dependency.
 inline result failed_instead(result made, const result& failed) {
-  if (made.judged.may_repeat() && !failed.local) {
-    const duration pause = std::max(made.judged.retry_after(), failed.judged.retry_after());
-    const verdict_kind kind = made.judged.kind();
-    made.judged = kind == verdict_kind::again      ? verdict::again(pause)
-                  : kind == verdict_kind::not_sent ? verdict::not_sent(pause)
-                                                   : verdict::transient(pause);
-  }
   made.blame = !is_blamed(failed) ? verdict_kind::ignored
                : is_blamed(made)  ? made.blame
                                   : verdict_kind::transient;
   made.local = failed.local;
   made.invited = failed.invited;
+  return made;
+}
+
+/// The same result, which may be repeated no sooner than after `pause`.
+inline result paused(result made, duration pause) {
+  if (!made.judged.may_repeat() || made.judged.retry_after() >= pause) return made;
+  const verdict_kind kind = made.judged.kind();
+  made.judged = kind == verdict_kind::again      ? verdict::again(pause)
+                : kind == verdict_kind::not_sent ? verdict::not_sent(pause)
+                                                 : verdict::transient(pause);
   return made;
 }
 

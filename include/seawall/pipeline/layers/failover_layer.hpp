@@ -75,7 +75,7 @@ class failover_layer final : public layer {
     const endpoint_id here = call.scope().endpoint;
     const bool noted = !exception_from([&] {
       endpoint_notes& asked = call.scope().own_notes().endpoints;
-      if (call.remembered<memory>().began == untimed) static_cast<void>(asked.take(here, call.now(), true));
+      if (call.remembered<memory>().began == untimed) asked.was_taken(here);
       asked.hear(here, call.result.judgement(), call.now());
       if (call.result.code != errc::timed_out && !call.out_of_time()) asked.note(here, reply::given);
     });

@@ -81,19 +81,15 @@ struct adaptive_timeout_layer final : layer {
   }
 };
 
-/// A substitute is judged like any value. If it fails too, the dependency is no more to blame than it was,
-/// and still gets the pause that it has asked for.
+/// A substitute is judged like any value. If it fails too, the dependency is no more to blame than it was.
 SEAWALL_COLD void judge_substitute(call_machine& call) {
   constexpr unsigned whose_fault = fact::blame | fact::local;
   call_record& record = call.result;
-  const verdict cause = record.judgement();
+  const unsigned cause = record.facts & whose_fault;
   if (const std::exception_ptr mistake = exception_from([&] { record.judge(call.classify()); })) {
     return callers_code_threw(call, mistake);
   }
-  if (record.ok()) return;
-  record.amend(amended(record.judgement(), verdict_access::facts(cause) & whose_fault, whose_fault));
-  if (record.has(fact::may_pass) && !record.has(fact::local))
-    record.retry_after = larger(record.retry_after, cause.retry_after());
+  if (!record.ok()) record.amend(amended(record.judgement(), cause, whose_fault));
 }
 
 template <class F, class R>
