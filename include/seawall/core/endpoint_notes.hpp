@@ -80,10 +80,10 @@ class endpoint_notes {
     known.paused_until = larger(known.paused_until, after(now, failure.retry_after()));
   }
 
-  /// The failovers inside the policy at `slot` may ask each endpoint once more.
-  SEAWALL_COLD void start_round(std::size_t slot) noexcept {
+  /// The failovers inside the policy at `depth` may ask each endpoint once more.
+  SEAWALL_COLD void start_round(std::size_t depth) noexcept {
     const std::lock_guard lock(mutex_);
-    for (entry& known : entries_) known.asked = known.asked && known.at.slot <= slot;
+    for (entry& known : entries_) known.asked = known.asked && known.at.slot <= depth;
   }
 
   /// Whether the dependency has asked that the call send nothing more.
@@ -114,15 +114,15 @@ class endpoint_notes {
     return soonest;
   }
 
-  /// Whether the first failover inside the policy at `slot` has no endpoint left in this round. `outer` is
+  /// Whether the first failover inside the policy at `depth` has no endpoint left in this round. `outer` is
   /// where the call is, there.
-  [[nodiscard]] SEAWALL_COLD bool is_round_over(std::size_t slot, endpoint_id outer,
+  [[nodiscard]] SEAWALL_COLD bool is_round_over(std::size_t depth, endpoint_id outer,
                                                 time_point now) const noexcept {
     const std::lock_guard lock(mutex_);
     endpoint_id first;
     int used = 0;
     for (const entry& known : entries_) {
-      const bool is_inside = known.at.slot > slot && known.at.within == outer.path();
+      const bool is_inside = known.at.slot > depth && known.at.within == outer.path();
       if (!is_inside || known.at.slot > first.slot || known.is_free(now)) continue;
       used = known.at.slot == first.slot ? used + 1 : 1;
       first = known.at;
