@@ -1,9 +1,26 @@
 // Options, limits, and what `enqueue` proves.
 
+#include <sys/wait.h>
+
 #include "fixture.hpp"
 
 namespace kafka_test {
 namespace {
+
+TEST_F(kafka, RefusesInAForkedChildWhichMayDestroyIt) {
+  std::optional<kafka_queue> queue = open();
+  const pid_t child = ::fork();
+  if (child == 0) {
+    ::alarm(60);
+    const auto error = error_from<store_error>([&] { queue->enqueue({.id = "a"}); });
+    queue.reset();
+    std::_Exit(mentions(error, "before a fork") && !error.maybe_applied() ? 0 : 1);
+  }
+  int status = -1;
+  ::waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  queue->enqueue({.id = "a"});
+}
 
 TEST_F(kafka, RefusesSettingsThatBreakTheGuaranteesByAnyName) {
   const std::vector<std::pair<std::string, std::string>> harmful{

@@ -9,10 +9,11 @@
 // they do to a `redelivery_queue`, but ids are not checked for repeats, and neither priorities nor subjects
 // have effect.
 //
-// A queue is thread-safe, and its copies share one producer. Make it after a fork, not before.
+// A queue is thread-safe, and its copies share one producer. In a forked child it throws `store_error`.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -34,7 +35,10 @@ class kafka_queue {
 
   /// Waits for no broker.
   explicit kafka_queue(const kafka_options& options)
-      : state_(std::make_shared<detail::kafka::queue_state>(options)) {}
+      : state_(new detail::kafka::queue_state(options), [host = host_](detail::kafka::queue_state* made) {
+          if (host == detail::process_id())
+            delete made;  // a forked child would wait for threads that it lacks
+        }) {}
 
   /// The topics to create: the queue's own, the retry topics, and last the dead-letter topic.
   [[nodiscard]] std::vector<std::string> topics() const { return state_->topics.all(); }
@@ -46,7 +50,7 @@ class kafka_queue {
   /// The same, with one wait for all. It is no transaction: after a `store_error`, some may have been
   /// written.
   void enqueue_all(std::span<const message> batch) const {
-    const auto state = state_;  // `on_problem` may assign to this queue
+    const auto state = own_state();  // `on_problem` may assign to this queue
     detail::check_batch_size(batch.size());
     for (const message& each : batch) {
       detail::check_size("message.payload", each.payload, 0, state->max_payload_bytes);
@@ -68,7 +72,7 @@ class kafka_queue {
   template <message_handler Handler>
   void run(Handler&& handler, const std::stop_token& stop) const {
     detail::check_callable("run.handler", handler);
-    const auto state = state_;  // the handler may assign to this queue
+    const auto state = own_state();  // the handler may assign to this queue
     {
       detail::kafka::worker worker(*state);
       while (!stop.stop_requested()) {
@@ -86,7 +90,7 @@ class kafka_queue {
   /// enqueue its message.
   [[nodiscard]] std::vector<dead_letter> dead_letters(int limit = 100, int skip = 0) const {
     detail::check_dead_letter_page(limit, skip);
-    const auto state = state_;
+    const auto state = own_state();
     std::vector<dead_letter> letters;
     detail::kafka::scan topic(state->chosen, state->heard, state->topics.dead());
     while (std::cmp_less(letters.size(), limit)) {
@@ -103,6 +107,15 @@ class kafka_queue {
   }
 
  private:
+  [[nodiscard]] std::shared_ptr<detail::kafka::queue_state> own_state() const {
+    if (host_ != detail::process_id()) {
+      detail::raise(
+          store_error(store_errc::failed, "this queue was made before a fork; make another in the child"));
+    }
+    return state_;
+  }
+
+  std::uint64_t host_ = detail::process_id();
   std::shared_ptr<detail::kafka::queue_state> state_;
 };
 
