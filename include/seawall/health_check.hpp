@@ -22,9 +22,10 @@ concept health_probe = std::move_constructible<F> && (callback_operation<F, bool
 /// Probes from its construction to its destruction. `snapshot` is thread-safe.
 class [[nodiscard]] health_check {
  public:
-  /// A blocking probe runs on a thread of its own. It fails by throwing, or by returning `false`, a failed
-  /// `verdict`, or what a pipeline would take for a failure. One in callback form starts on the clock's timer
-  /// thread. The first probe is due at once, but does not start inside this constructor.
+  /// A blocking probe runs on a thread of its own. It fails by throwing, or by returning `false`, a
+  /// `verdict` that blames the dependency, or what a pipeline would take for a failure. One in callback form
+  /// starts on the clock's timer thread. The first probe is due at once, but does not start inside this
+  /// constructor.
   template <health_probe F>
   health_check(const circuit_breaker& breaker, F probe, const health_check_options& options = {})
       : monitor_(std::make_shared<detail::health_monitor>(breaker, erased(std::move(probe)), options)) {
