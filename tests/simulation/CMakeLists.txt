@@ -1,4 +1,5 @@
-seawall_add_test(simulation_test simulation_test.cpp generate.cpp model/model.cpp real/real.cpp crowd/crowd.cpp)
+seawall_add_test(simulation_test simulation_test.cpp generate.cpp model/model.cpp real/real.cpp crowd/crowd.cpp
+                 harm/harm.cpp)
 
 # The files share the cost of the headers.
 set_target_properties(simulation_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -1,5 +1,6 @@
 // Plays seeded scenarios on the library and on a reference model, and compares all that can be seen. Then
-// plays crowds (crowd/crowd.hpp), one for every ten scenarios, on the policies that the model does not have.
+// plays crowds (crowd/crowd.hpp), one for every ten scenarios, on the policies that the model does not have,
+// and services (harm/harm.hpp), one for every forty.
 //
 //     SEAWALL_SCENARIOS=1000000 SEAWALL_FIRST_SEED=1 simulation_test
 #include <gtest/gtest.h>
@@ -17,6 +18,7 @@
 #include "simulation/coverage.hpp"
 #include "simulation/crowd/crowd.hpp"
 #include "simulation/describe.hpp"
+#include "simulation/harm/harm.hpp"
 #include "simulation/last_words.hpp"
 
 namespace simulation {
@@ -97,6 +99,28 @@ TEST_P(Simulation, ReachesEveryCodeReasonEventAndTransition) {
     return "";
   });
   EXPECT_EQ(reached.gaps(), "");
+}
+
+void expect_no_harm(harm::rule kept, driver kind) {
+  int chances = 0;
+  for_asked_seeds(40, [&](std::uint64_t seed) {
+    const harm::findings found = harm::play(kept, seed, kind == driver::blocking);
+    chances += found.chances;
+    return found.broken;
+  });
+  EXPECT_GE(chances, static_cast<int>(scenario_count() / 40)) << "The rule has hardly been at stake.";
+}
+
+TEST_P(Simulation, NoEffectIsRepeatedOrHidden) {
+  expect_no_harm(harm::rule::effects, GetParam());
+}
+
+TEST_P(Simulation, NoPatientCallerIsRefusedAHealthyDependency) {
+  expect_no_harm(harm::rule::blame, GetParam());
+}
+
+TEST_P(Simulation, NoEndpointIsAskedTwiceInARoundOrTooSoon) {
+  expect_no_harm(harm::rule::endpoints, GetParam());
 }
 
 TEST(Crowds, KeepEveryRule) {

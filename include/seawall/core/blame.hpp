@@ -8,10 +8,11 @@
 namespace seawall::detail {
 
 /// An attempt starts now. The clock is not read for a call that brings no deadline, unless the attempt may
-/// have only part of a timeout.
+/// have only part of a timeout, or a rival at another endpoint.
 SEAWALL_INLINE void time_attempt(frame& call) noexcept {
   call_scope& scope = call.scope();
-  const bool timed = scope.deadline != never && (call.was_held_up || scope.callers_deadline() != never);
+  const bool timed = call.was_held_up ? scope.deadline != never || scope.endpoint.is_chosen()
+                                      : scope.callers_deadline() != never;
   scope.set_attempt_began(timed ? scope.env.time.now_versus(scope.deadline) : untimed);
 }
 

@@ -33,6 +33,11 @@ class blocking_driver final : driver_waiter {
     if (due != action::finish) run_to_end(due);
   }
 
+  /// A whole call, of which nothing has happened yet.
+  SEAWALL_INLINE void run_from_start() {
+    if (begin_call(call)) run(call.start());
+  }
+
   call_machine call;
 
  private:

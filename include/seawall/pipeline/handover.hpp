@@ -104,10 +104,10 @@ struct handover {
                            {plan, *policies.shared, cells.data(), &operation});
     for (std::size_t index = 0; index != count && index != at.depth; ++index)
       driver.call.adopt(at.noted[index]);
-    if (made != nullptr) {
-      driver.run(take_over_attempt(driver.call, *made));
-    } else if (at.depth != 0 || begin_call(driver.call)) {
-      driver.run(driver.call.start());
+    if (made == nullptr && at.depth == 0) {
+      driver.run_from_start();
+    } else {
+      driver.run(made == nullptr ? driver.call.start() : take_over_attempt(driver.call, *made));
     }
     end_call(driver.call);
     return result;

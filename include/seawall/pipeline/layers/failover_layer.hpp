@@ -16,16 +16,15 @@ class failover_layer final : public layer {
  public:
   struct memory {
     breaker_ticket ticket;
-    time_point began;  ///< at this endpoint; `untimed` if the call had no notes, and so no rival
-    int attempts;      ///< made before that
+    int attempts;  ///< made before it came to this endpoint
     endpoint_id outer;
     std::uint8_t visits;
+    bool is_noted;  ///< the call had its notes by then
   };
 
   step enter(call_machine& call) const override {
     if (!may_start(call)) return step::outward;
-    call.remember(
-        memory{.ticket = {}, .began = untimed, .attempts = 0, .outer = call.scope().endpoint, .visits = 0});
+    call.remember(memory{{}, 0, call.scope().endpoint, 0, false});
     duration soonest{};
     if (admit_next(call, soonest)) return step::inward;
     call.refuse({errc::circuit_open, soonest});
@@ -38,7 +37,8 @@ class failover_layer final : public layer {
     const endpoint_id here = call.scope().endpoint;
     breaker(call).settle(visit.ticket, was_outrun(call) ? verdict::transient() : result.charge(), &call);
     if (result.ok()) {
-      if (visit.began != untimed) call.notes()->endpoints.won(here, visit.began, call.now());
+      if (has_attempted(call) && !result.from_fallback && !result.from_cache)
+        call.notes()->endpoints.won(here, call.scope().attempt_began(), call.now());
       return go_out(call);
     }
     // The policies inside are the same for every endpoint.
@@ -62,12 +62,17 @@ class failover_layer final : public layer {
     return policy_access::rule(call.state<failover_rule>().breaker(call.endpoint()));
   }
 
+  /// Whether the call has made a timed attempt at this endpoint.
+  static bool has_attempted(const call_machine& call) noexcept {
+    const auto& visit = call.remembered<memory>();
+    return visit.is_noted && call.result.attempts != visit.attempts &&
+           call.scope().attempt_began() != untimed;
+  }
+
   /// A hedge has cancelled the attempt. Unless that counted, an endpoint that hangs would never be found out.
   static bool was_outrun(const call_machine& call) noexcept {
-    const auto& visit = call.remembered<memory>();
-    return call.result.code == errc::cancelled && visit.began != untimed &&
-           call.result.attempts != visit.attempts &&
-           call.notes()->endpoints.was_outrun(call.scope().endpoint, visit.began);
+    return call.result.code == errc::cancelled && has_attempted(call) &&
+           call.notes()->endpoints.was_outrun(call.scope().endpoint, call.scope().attempt_began());
   }
 
   /// False if there is no memory for it.
@@ -75,7 +80,7 @@ class failover_layer final : public layer {
     const endpoint_id here = call.scope().endpoint;
     const bool noted = !exception_from([&] {
       endpoint_notes& asked = call.scope().own_notes().endpoints;
-      if (call.remembered<memory>().began == untimed) asked.was_taken(here);
+      if (!call.remembered<memory>().is_noted) asked.was_taken(here);
       asked.hear(here, call.result.judgement(), call.now());
       if (call.result.code != errc::timed_out && !call.out_of_time()) asked.note(here, reply::given);
     });
@@ -113,7 +118,7 @@ class failover_layer final : public layer {
       even_if_silent = true;
       if (now == untimed || !rule.choose(count, false, admit)) return false;
     }
-    visit.began = now;
+    visit.is_noted = now != untimed;
     visit.attempts = call.result.attempts;
     ++visit.visits;
     return true;

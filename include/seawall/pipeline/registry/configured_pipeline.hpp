@@ -34,7 +34,7 @@ SEAWALL_NOINLINE outcome<R> run_planned(const planned_pipeline& target, const op
   outcome<R> result = outcome_access::make<R>();
   blocking_driver driver(*target.shared->env, options, result,
                          {*target.plan, *target.shared, cells, &operation});
-  driver.run(driver.call.start());
+  driver.run_from_start();
   end_call(driver.call);
   return result;
 }
