@@ -3,14 +3,15 @@ if(CMAKE_CXX_FLAGS MATCHES "-fno-exceptions|-fsanitize=thread")
   return()
 endif()
 
-seawall_check_needs(possible "The test durable_tests" SQLite3_FOUND PostgreSQL_FOUND)
+find_package(OpenSSL 3 QUIET)
+seawall_check_needs(possible "The test durable_tests" SQLite3_FOUND PostgreSQL_FOUND OpenSSL_FOUND)
 if(NOT possible)
   return()
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 seawall_add_test(durable_tests ${sources})
-target_link_libraries(durable_tests PRIVATE seawall::sqlite seawall::postgres)
+target_link_libraries(durable_tests PRIVATE seawall::sqlite seawall::postgres OpenSSL::SSL)
 target_compile_definitions(durable_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 # Without a server, only SQLite is tested. cmake/unpack_postgres provides one on Debian.

@@ -109,8 +109,9 @@ TEST_P(exactly_once, a_transaction_whose_snapshot_is_older_than_the_record_fails
   user.run(GetParam() == "sqlite" ? "BEGIN" : "BEGIN ISOLATION LEVEL REPEATABLE READ");
   EXPECT_THAT(user.charges(), IsEmpty());
   EXPECT_TRUE(table.save(table.begin(order).claim, {1}));
-  EXPECT_THROW(static_cast<void>(table.run(user.transaction(), order, [&] { return user.charge(2); })),
-               seawall::store_error);
+  const auto error = store_error_of(
+      [&] { static_cast<void>(table.run(user.transaction(), order, [&] { return user.charge(2); })); });
+  EXPECT_EQ(error.verdict(), seawall::verdict::again()) << error.what();
   user.run("COMMIT");
   EXPECT_THAT(user.charges(), IsEmpty());
   EXPECT_EQ(user.charge_once(table, 3).result.status, 1);

@@ -85,6 +85,36 @@ TEST_P(idempotency, so_is_the_start_of_an_exceptions_text) {
   EXPECT_EQ(ask(table, other_payload), "mismatch");
 }
 
+TEST_P(idempotency, a_refusal_a_cancellation_or_a_conflict_is_no_result_and_the_next_duplicate_runs) {
+  using seawall::errc;
+  using seawall::rejected_error;
+  const idempotency_table table(open());
+  const seawall::store_error busy(seawall::store_errc::busy, "deadlock");
+  int attempts = 0;
+  for (const std::exception_ptr& error :
+       {std::make_exception_ptr(rejected_error({errc::circuit_open})),
+        std::make_exception_ptr(rejected_error({errc::cancelled})),
+        std::make_exception_ptr(seawall::detail::judged_as(seawall::verdict::again(), busy))}) {
+    const auto fail = [&](const idempotency_claim& claim) -> saved_result {
+      EXPECT_EQ(claim.attempt, ++attempts);
+      std::rethrow_exception(error);
+    };
+    EXPECT_THROW(static_cast<void>(table.run(order, fail)), std::runtime_error);
+  }
+  EXPECT_EQ(attempts, 3);
+  EXPECT_EQ(ask(table, other_payload), "mismatch");
+  EXPECT_EQ(ask(table, order), "ran new");
+}
+
+TEST_P(idempotency, a_call_that_was_given_up_and_may_be_under_way_keeps_the_lease) {
+  const idempotency_table table(open());
+  const auto fail = []() -> saved_result { throw seawall::rejected_error({seawall::errc::timed_out}, true); };
+  EXPECT_THROW(static_cast<void>(table.run(order, fail)), seawall::rejected_error);
+  EXPECT_EQ(ask(table, order), "in_flight");
+  clock->advance(60s);
+  EXPECT_EQ(table.begin(order).claim.attempt, 2);
+}
+
 TEST_P(idempotency, a_duplicate_takes_over_when_the_lease_ends_and_the_old_owner_can_do_no_more) {
   const idempotency_table table(open(), {.lease = 10s});
   const idempotency_claim old = table.begin(order).claim;

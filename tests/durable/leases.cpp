@@ -145,7 +145,9 @@ const role paused_holder("paused_holder", [](const std::vector<std::string>& arg
   const lease_table table(store);
   const fence_table guard(store);
   user_connection user(arguments.at(0));
-  lease held = table.acquire("report", "paused", 50ms).value();
+  std::optional<lease> granted;
+  while (!granted) granted = table.acquire("report", "paused", 50ms);  // a busy machine may use one up
+  lease& held = *granted;
   say(add_line(guard, user, held.token, "before the pause") ? "written" : "refused");
   raise(SIGSTOP);
   say(add_line(guard, user, held.token, "after the pause") ? "written" : "refused");
@@ -170,7 +172,7 @@ TEST_P(leases, a_holder_that_is_stopped_past_its_lease_cannot_write_after_its_su
   EXPECT_EQ(holder.line(), "lost");
   EXPECT_EQ(holder.wait(), 0);
   EXPECT_THAT(user.run(read_report), ElementsAre("before the pause", "successor"));
-  EXPECT_EQ(token_of(table.current("report")), 2U);
+  EXPECT_EQ(token_of(table.current("report")), next->token);
 }
 
 TEST_P(fences, order_tokens_over_all_64_bits_and_keep_resources_apart) {

@@ -8,6 +8,8 @@
 #include <thread>
 
 #include "queue_fixture.hpp"
+#include "seawall/seawall.hpp"
+#include "waiting.hpp"
 
 namespace durable {
 namespace {
@@ -74,6 +76,7 @@ TEST_F(postgres_faults, a_link_lost_during_commit_leaves_the_write_in_doubt) {
   const auto error = enqueue_error();
   EXPECT_EQ(error.code(), store_errc::unavailable);
   EXPECT_TRUE(error.maybe_applied());
+  EXPECT_EQ(error.verdict(), seawall::verdict::transient());
   EXPECT_THAT(error.what(), HasSubstr("may have taken effect"));
   EXPECT_TRUE(queue.enqueue({.id = "a"}));
 }
@@ -83,9 +86,71 @@ TEST_F(postgres_faults, a_serialization_failure_or_deadlock_is_done_again_but_no
       "CASE nextval('runs') WHEN 1 THEN RAISE serialization_failure; WHEN 3 THEN NULL;"
       " ELSE RAISE deadlock_detected; END CASE");
   EXPECT_TRUE(queue.enqueue({.id = "a"}));
-  EXPECT_EQ(enqueue_error("b").code(), store_errc::busy);
+  const auto error = enqueue_error("b");
+  EXPECT_EQ(error.code(), store_errc::busy);
+  EXPECT_EQ(error.verdict(), seawall::verdict::again());
   EXPECT_THAT(user_connection(address).run("SELECT last_value FROM runs"), ElementsAre("8"));
   EXPECT_THAT(deliver(queue), ElementsAre("a1"));
+}
+
+TEST_F(postgres_faults, real_conflicts_neither_open_a_breaker_nor_spend_a_budget) {
+  const seawall::fence_table fences(store);
+  const auto policies =
+      seawall::pipeline_builder("db").clock(std::make_shared<seawall::manual_clock>()).standard().build();
+  user_connection user(address);
+  user_connection rival(address);
+  const auto write = [&](user_connection& on) {
+    EXPECT_TRUE(fences.write(on.transaction(), "row", 1, [] {}));
+  };
+  int conflicts = 0;
+  const auto transaction = [&](seawall::context& ctx) {
+    user.run("BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT 1");
+    if (ctx.attempt() == 1) {
+      rival.begin();
+      write(rival);
+      rival.run("COMMIT");
+    }
+    try {
+      write(user);
+    } catch (const seawall::store_error& error) {
+      EXPECT_THAT(error.what(), HasSubstr("SQLSTATE 40001"));
+      ++conflicts;
+      user.run("ROLLBACK");
+      ctx.report(error.verdict());
+      throw;
+    }
+    user.run("COMMIT");
+  };
+  int committed = 0;
+  for (int n = 0; n < 200; ++n)
+    committed += policies.try_call(transaction, {.idempotent = false}).ok() ? 1 : 0;
+  EXPECT_EQ(conflicts, 200);
+  EXPECT_EQ(committed, 200);
+}
+
+TEST_F(postgres_faults, a_queue_that_the_statistics_do_not_know_is_not_read_whole_for_each_message) {
+  user_connection user(address);
+  const auto fill = [&](const std::string& name, int count) {
+    user.run("INSERT INTO seawall_messages (queue, id, lane, priority, enqueued_at, subject) SELECT '" +
+             name +
+             "', n::text::bytea, 1, 1, extract(epoch FROM now()) * 1e9, (n % 50)::text::bytea"
+             " FROM generate_series(1, " +
+             std::to_string(count) + ") n");
+  };
+  user.run("ALTER TABLE seawall_messages SET (autovacuum_enabled = false)");
+  fill("known", 5'000);
+  user.run("VACUUM ANALYZE seawall_messages");
+  {
+    const redelivery_queue fresh(open_store(address));
+    fresh.enqueue({.id = "first"});  // which counts the queue, once
+    fill("default", 10'000);
+    for (int n = 0; n < 20; ++n) fresh.enqueue({.id = "new" + std::to_string(n), .subject = "news"});
+    EXPECT_EQ(fresh.deliver_due([](const seawall::message& /*due*/) {}, 20), 20U);
+  }
+  // A server process hands in its counts when it ends.
+  const std::string counts_of = " FROM pg_stat_user_tables WHERE relid = 'seawall_messages'::regclass";
+  await_row(address, "SELECT 1" + counts_of + " AND n_tup_upd >= 59");
+  EXPECT_LT(std::stoi(user.run("SELECT seq_tup_read + idx_tup_fetch" + counts_of).at(0)), 10'000);
 }
 
 TEST_F(postgres_faults, a_full_disk_is_reported_as_that) {

@@ -1,4 +1,5 @@
-// The tests' own PostgreSQL server. It listens only on a socket in a private directory, and dies with them.
+// The tests' own PostgreSQL servers. Each listens only on a socket in a private directory, and dies with
+// them.
 #pragma once
 
 #include <fcntl.h>
@@ -27,11 +28,21 @@ class postgres_server {
  public:
   explicit postgres_server(const std::filesystem::path& initdb) : programs_(initdb.parent_path()) {
     if (geteuid() == 0) leave_root();
-    int status = 0;
-    waitpid(spawn({programs_ / "initdb", "-D", "data", "-U", "tester", "--auth=trust", "--locale=C", "-E",
-                   "UTF8", "--no-sync", "--wal-segsize=1"}),
-            &status, 0);
-    if (status != 0) fail("initdb failed");
+    run({programs_ / "initdb", "-D", "data", "-U", "tester", "--auth=trust", "--locale=C", "-E", "UTF8",
+         "--no-sync", "--wal-segsize=1"});
+    start();
+  }
+
+  enum class copy_as : bool { primary, standby };
+
+  /// Starts with the data of `source`, which is stopped for a moment and must outlive this.
+  postgres_server(postgres_server& source, copy_as part)
+      : programs_(source.programs_), user_(source.user_), group_(source.group_) {
+    if (user_ != 0 && chown(home_.path.c_str(), user_, group_) != 0) fail("cannot hand over the directory");
+    source.stop();
+    run({"/bin/cp", "-a", source.home_.path / "data", "data"});
+    source.start();
+    if (part == copy_as::standby) follow(source);
     start();
   }
 
@@ -43,12 +54,21 @@ class postgres_server {
     return "host='" + home_.path.string() + "' port=5432 user=tester dbname=postgres";
   }
 
+  [[nodiscard]] const std::filesystem::path& home() const { return home_.path; }
+
+  /// From its next start, it is a streaming standby of `primary`.
+  void follow(const postgres_server& primary) {
+    const std::ofstream mark(home_.path / "data/standby.signal");
+    primary_ = primary.address();
+  }
+
   /// Returns once it takes connections. The tests kill processes and not the machine, so it need not sync.
   void start() {
     if (id_ != 0) return;
     id_ = spawn({programs_ / "postgres", "-D", "data", "-k", home_.path, "-p", "5432", "-F",
                  "--listen_addresses=", "--jit=off", "--shared_buffers=16MB",
-                 "--dynamic_shared_memory_type=mmap", "--deadlock_timeout=50ms"});
+                 "--dynamic_shared_memory_type=mmap", "--deadlock_timeout=50ms", "--wal_keep_size=16MB",
+                 "--wal_retrieve_retry_interval=20ms", "--primary_conninfo=" + primary_});
     while (PQping(address().c_str()) != PQPING_OK) {
       if (waitpid(id_, nullptr, WNOHANG) != 0) {
         id_ = 0;
@@ -59,14 +79,25 @@ class postgres_server {
   }
 
   /// Stops it with no checkpoint, so that the next start recovers from the log.
-  void crash() {
+  void crash() { end_by(SIGQUIT); }
+
+  /// Stops it in good order, once its standbys have all that it has written.
+  void stop() { end_by(SIGINT); }
+
+ private:
+  void end_by(int signal) {
     if (id_ == 0) return;
-    kill(id_, SIGQUIT);
+    kill(id_, signal);
     waitpid(id_, nullptr, 0);
     id_ = 0;
   }
 
- private:
+  void run(const std::vector<std::string>& command) const {
+    int status = 0;
+    waitpid(spawn(command), &status, 0);
+    if (status != 0) fail(command.front() + " failed");
+  }
+
   // The server refuses to run as root. Only an installed one has the user "postgres".
   void leave_root() {
     namespace fs = std::filesystem;
@@ -107,6 +138,7 @@ class postgres_server {
 
   scratch_directory home_;
   std::filesystem::path programs_;
+  std::string primary_;
   uid_t user_ = 0;
   gid_t group_ = 0;
   pid_t id_ = 0;

@@ -58,6 +58,7 @@ TEST_P(stores, a_failed_transaction_leaves_nothing_and_the_store_goes_on) {
       [&] { transact(store, [](sql_session& sql) { return add_note(1)(sql) + add_note(1)(sql); }); });
   EXPECT_EQ(error.code(), store_errc::failed);
   EXPECT_FALSE(error.maybe_applied());
+  EXPECT_EQ(error.verdict(), seawall::verdict::permanent());
   EXPECT_EQ(transact(store, add_note(2)), 1);
   EXPECT_THAT(notes_at(address()), ElementsAre("2"));
 }
@@ -87,6 +88,7 @@ TEST_P(stores, a_writer_that_is_kept_waiting_gives_up_as_busy) {
   transact(store, user.transaction(), add_note(1));
   const auto error = store_error_of([&] { transact(open_store(address(), clock, 100ms), add_note(1)); });
   EXPECT_EQ(error.code(), store_errc::busy) << error.what();
+  EXPECT_EQ(error.verdict(), seawall::verdict::not_sent());
 }
 
 TEST_P(stores, many_may_create_the_tables_at_once) {

@@ -31,6 +31,13 @@ class fence_table {
         {"CREATE TABLE seawall_fences (resource {bytes} PRIMARY KEY, token BIGINT NOT NULL)"});
   }
 
+  /// The same table, for a caller who waits for the store, and for other writers, only until `limit`.
+  [[nodiscard]] fence_table within(wait_limit limit) const {
+    fence_table limited = *this;
+    limited.store_ = detail::store_access::within(store_, std::move(limit));
+    return limited;
+  }
+
   /// Runs `change` unless `resource` has seen a higher token, and returns whether it did. `change` writes on
   /// the connection of `open`. Other writers to the resource wait until that transaction ends, and the token
   /// counts as seen only if it commits. If `change` throws, its writes and the token are undone.

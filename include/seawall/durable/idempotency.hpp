@@ -17,6 +17,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -44,19 +45,27 @@ class idempotency_table {
     records::create(store_);
   }
 
+  /// The same table, for a caller who waits for the store only until `limit`. Once its `run` has started the
+  /// handler, the limit no longer applies: a result that was not saved would be worked out again.
+  [[nodiscard]] idempotency_table within(wait_limit limit) const {
+    return with_store(detail::store_access::within(store_, std::move(limit)));
+  }
+
   /// `begin`, then the handler if the request is claimed, then `save`. What the handler throws is passed on,
-  /// and is its result too: duplicates throw `replayed_error`.
+  /// and is its result too: duplicates throw `replayed_error`. A rejection or a store's conflict is no
+  /// result, and a duplicate runs the request again.
   template <request_handler F>
   idempotency_answer run(const keyed_request& request, F&& handler) const {
     idempotency_answer answer = begin(request);
     if (answer.state != idempotency_state::claimed) return answer;
+    const idempotency_table patient = with_store(detail::store_access::without_limit(store_));
     if (const std::exception_ptr error = detail::exception_from([&] { handle(handler, answer); })) {
-      detail::ignoring_exceptions([&] { save_error(answer.claim, error); });
+      detail::ignoring_exceptions([&] { patient.end_with_error(answer.claim, error); });
       std::rethrow_exception(error);
     }
     // The work is done, and a fault of the store must not hide that.
     bool saved = false;
-    answer.error = detail::exception_from([&] { saved = save(answer.claim, answer.result); });
+    answer.error = detail::exception_from([&] { saved = patient.save(answer.claim, answer.result); });
     answer.state = saved ? idempotency_state::ran : idempotency_state::unsaved;
     return answer;
   }
@@ -70,6 +79,7 @@ class idempotency_table {
     return detail::transact(store_, open, [&](detail::sql_session& sql) {
       idempotency_answer answer = records(sql, options_).claim(request, new_idempotency_key());
       if (answer.state != idempotency_state::claimed) return answer;
+      sql.terms.limit = nullptr;
       handle(handler, answer);
       const records table(sql, options_);
       const bool saved = table.save(answer.claim, detail::record_state::returned, answer.result);
@@ -83,15 +93,23 @@ class idempotency_table {
   /// Claims the request, or says why not. Throws `replayed_error` if its first run threw.
   idempotency_answer begin(const keyed_request& request) const {
     check(request);
-    // Duplicates only read, and so wait for no writer.
-    const auto look_up = [&](const records& table) { return table.look_up(request); };
-    if (auto known = with_records(look_up, detail::sql_intent::read)) return std::move(*known);
-    const std::string owner = new_idempotency_key();
-    return with_records([&](const records& table) {
-      idempotency_answer answer = table.claim(request, owner);
-      prune_now_and_then(table);
-      return answer;
-    });
+    const std::shared_ptr<clock> time = detail::store_access::local_clock(store_);
+    for (;;) {
+      // Duplicates only read, and so wait for no writer.
+      const auto look_up = [&](const records& table) { return table.look_up(request); };
+      if (auto known = with_records(look_up, detail::sql_intent::read)) return std::move(*known);
+      const std::string owner = new_idempotency_key();
+      time_point claimed_at;
+      idempotency_answer answer = with_records([&](const records& table) {
+        idempotency_answer made = table.claim(request, owner);
+        claimed_at = time->now();
+        prune_now_and_then(table);
+        return made;
+      });
+      // A slow commit may have used up the lease, and a duplicate may have taken over already.
+      const bool was_slow = detail::until(claimed_at, time->now()) >= options_.lease / 2;
+      if (answer.state != idempotency_state::claimed || !was_slow || renew(answer.claim)) return answer;
+    }
   }
 
   /// False, changing nothing, if the claim has been taken over, released or saved.
@@ -117,7 +135,7 @@ class idempotency_table {
 
   /// Gives up a claim that has had no effect, so that the next duplicate runs. False when `save` would be.
   bool release(const idempotency_claim& claim) const {
-    return with_records([&](const records& table) { return table.release(claim); });
+    return with_records([&](const records& table) { return table.release(claim, false); });
   }
 
   /// Deletes the records that are past their retention, and returns how many. New requests do that too, a few
@@ -165,7 +183,32 @@ class idempotency_table {
         store_, [&](detail::sql_session& sql) { return body(records(sql, options_)); }, intent);
   }
 
-  void save_error(const idempotency_claim& claim, const std::exception_ptr& error) const {
+  [[nodiscard]] idempotency_table with_store(store where) const {
+    idempotency_table changed = *this;
+    changed.store_ = std::move(where);
+    return changed;
+  }
+
+  // If `error` is no answer to the request, whether what it cut short may be under way. A key that is too
+  // long always will be.
+  static std::optional<bool> interruption(const std::exception_ptr& error) {
+    using answer = std::optional<bool>;
+    const auto conflict = [](const store_error& why) {
+      return why.verdict().kind() == verdict_kind::again ? answer(false) : answer();
+    };
+    const auto rejected = [](const rejected_error& why) {
+      return why.code() != errc::key_too_long ? answer(why.maybe_applied()) : answer();
+    };
+    return detail::visit_exception<rejected_error>(
+        error, rejected, detail::visit_exception<store_error>(error, conflict, answer()));
+  }
+
+  void end_with_error(const idempotency_claim& claim, const std::exception_ptr& error) const {
+    if (const std::optional<bool> under_way = interruption(error)) {
+      // Work that may still be going on keeps its lease, as a dead owner's does.
+      if (!*under_way) with_records([&](const records& table) { return table.release(claim, true); });
+      return;
+    }
     const saved_result result{.body = detail::error_text(error)};
     with_records(
         [&](const records& table) { return table.save(claim, detail::record_state::threw, result); });

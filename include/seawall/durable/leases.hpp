@@ -51,72 +51,95 @@ class lease_table {
         name {bytes} PRIMARY KEY, holder {bytes} NOT NULL, token BIGINT NOT NULL, ends_at BIGINT NOT NULL))"});
   }
 
+  /// The same table, for a caller who waits for the store only until `limit`.
+  [[nodiscard]] lease_table within(wait_limit limit) const {
+    lease_table limited = *this;
+    limited.store_ = detail::store_access::within(store_, std::move(limit));
+    return limited;
+  }
+
   /// Nothing while the lease is held, be it by the same `holder`. It does not wait for the lease to end.
+  /// Nothing, too, if the commit took so long that the new lease is over.
   [[nodiscard]] std::optional<lease> acquire(std::string_view name, std::string_view holder,
                                              any_duration length) const {
     detail::check_size("lease.holder", holder, 0, lease::max_holder_bytes);
-    const time_point deadline = deadline_after(length);
+    detail::check_positive("lease.length", length);
     if (current(name)) return std::nullopt;  // so that standbys, which ask again and again, only read
+    time_point deadline;
     const auto granted = detail::transact(store_, [&](detail::sql_session& sql) {
-      const wall_time now = sql.now();
+      const moment now = lock(sql, name);
+      deadline = detail::after(now.here, length);
       return sql.query_one(R"(
         INSERT INTO seawall_leases AS earlier VALUES ($1, $2, 1, $3)
         ON CONFLICT (name) DO UPDATE SET holder = $2, token = earlier.token + 1, ends_at = $3
         WHERE earlier.ends_at <= $4 RETURNING token)",
-                           {name, holder, detail::after(now, length), now});
+                           {name, holder, detail::after(now.stored, length), now.stored});
     });
-    if (!granted) return std::nullopt;
+    if (!granted || clock_->now() >= deadline) return std::nullopt;
     return lease{std::string(name), std::string(holder), static_cast<std::uint64_t>(granted->integer(0)),
                  deadline};
   }
 
-  /// Makes it end `length` from now, with the same token. False if it has ended: acquire it again.
+  /// Makes it end `length` from now, with the same token. False if it has ended, be it while this waited for
+  /// the store: acquire it again.
   [[nodiscard]] bool renew(lease& held, any_duration length) const {
-    const time_point deadline = deadline_after(length);
+    detail::check_positive("lease.length", length);
     // First, since a renewal that throws may have shortened the lease all the same.
-    held.deadline = detail::smaller(held.deadline, deadline);
-    const bool renewed = move_end(held, length);
-    held.deadline = renewed ? deadline : detail::smaller(held.deadline, clock_->now());
-    return renewed;
+    held.deadline = detail::smaller(held.deadline, detail::after(clock_->now(), length));
+    const std::optional<time_point> moved_at = move_end(held, length);
+    const time_point now = clock_->now();
+    held.deadline = moved_at ? detail::after(*moved_at, length) : detail::smaller(held.deadline, now);
+    return held.deadline > now;
   }
 
   /// False if it had ended already. A later grant is left alone.
-  bool release(const lease& held) const { return move_end(held, std::nullopt); }
+  bool release(const lease& held) const { return move_end(held, std::nullopt).has_value(); }
 
   /// Nothing if nobody holds it.
   [[nodiscard]] std::optional<lease> current(std::string_view name) const {
     check_name(name);
-    const time_point asked_at = clock_->now();
-    const auto read = [&](detail::sql_session& sql) {
-      return sql.query_one(
-          "SELECT holder, token, ends_at - $2 FROM seawall_leases WHERE name = $1 AND ends_at > $2",
-          {name, sql.now()});
+    const auto read = [&](detail::sql_session& sql) -> std::optional<lease> {
+      auto row = sql.query_one("SELECT holder, token, ends_at FROM seawall_leases WHERE name = $1", {name});
+      if (!row) return std::nullopt;
+      const moment now = read_time(sql);
+      if (row->time(2) <= now.stored) return std::nullopt;
+      return lease{std::string(name), row->take_bytes(0), static_cast<std::uint64_t>(row->integer(1)),
+                   detail::after(now.here, detail::until(now.stored, row->time(2)))};
     };
-    auto row = detail::transact(store_, read, detail::sql_intent::read);
-    if (!row) return std::nullopt;
-    return lease{std::string(name), row->take_bytes(0), static_cast<std::uint64_t>(row->integer(1)),
-                 detail::after(asked_at, duration(row->integer(2)))};
+    return detail::transact(store_, read, detail::sql_intent::read);
   }
 
  private:
+  struct moment {
+    time_point here;
+    wall_time stored;
+  };
+
   static void check_name(std::string_view name) {
     detail::check_size("lease.name", name, 1, lease::max_name_bytes);
   }
 
-  // Read before the store's time is, so that however long the store takes, the deadline is not late.
-  [[nodiscard]] time_point deadline_after(duration length) const {
-    detail::check_positive("lease.length", length);
-    return detail::after(clock_->now(), length);
+  // Ours is read first, so that however long the store takes, a deadline is not late.
+  [[nodiscard]] moment read_time(detail::sql_session& sql) const { return {clock_->now(), sql.now()}; }
+
+  // Returns when the lock was won.
+  [[nodiscard]] moment lock(detail::sql_session& sql, std::string_view name) const {
+    sql.execute("SELECT 1 FROM seawall_leases WHERE name = $1 {for update}", {name});
+    return read_time(sql);
   }
 
-  // With no `length` it ends before any time at all, so that a clock that steps back cannot revive it.
-  [[nodiscard]] bool move_end(const lease& held, std::optional<duration> length) const {
+  // Returns when it was moved, or nothing if it had ended. With no `length` it ends before any time at all,
+  // so that a clock that steps back cannot revive it.
+  [[nodiscard]] std::optional<time_point> move_end(const lease& held, std::optional<duration> length) const {
     check_name(held.name);
-    return detail::transact(store_, [&](detail::sql_session& sql) {
-      const wall_time now = sql.now();
-      return sql.execute(
-                 "UPDATE seawall_leases SET ends_at = $3 WHERE name = $1 AND token = $2 AND ends_at > $4",
-                 {held.name, held.token, length ? detail::after(now, *length) : wall_time::min(), now}) != 0;
+    return detail::transact(store_, [&](detail::sql_session& sql) -> std::optional<time_point> {
+      const moment now = lock(sql, held.name);
+      const wall_time end = length ? detail::after(now.stored, *length) : wall_time::min();
+      const std::int64_t moved = sql.execute(
+          "UPDATE seawall_leases SET ends_at = $3 WHERE name = $1 AND token = $2 AND ends_at > $4",
+          {held.name, held.token, end, now.stored});
+      if (moved == 0) return std::nullopt;
+      return now.here;
     });
   }
 

@@ -53,7 +53,11 @@ class redelivery_queue {
   /// All or none, in one transaction. Returns how many ids were new.
   std::size_t enqueue_all(std::span<const message> batch) const {
     check(batch);
-    return detail::transact(where_, [&](detail::sql_session& sql) { return add(sql, batch); });
+    return detail::transact(where_, [&](detail::sql_session& sql) {
+      const std::size_t added = add(sql, batch);
+      if (added == 0 && !batch.empty()) detail::redelivery::confirm_known(sql, name(), batch.front());
+      return added;
+    });
   }
 
   std::size_t enqueue_all(const open_transaction& open, std::span<const message> batch) const {

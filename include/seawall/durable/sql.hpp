@@ -1,6 +1,7 @@
 // What the durable features ask of a database. A statement is written once, for SQLite and PostgreSQL:
 //
 //   $1, $2        parameters
+//   seawall_...   after a space: one of our tables
 //   {bytes}       the type of every string column. Every other column is BIGINT.
 //   {serial}      a primary key that the database fills in, above every key now in the table
 //   {for update}  ends a SELECT, and locks its rows until the transaction ends
@@ -23,6 +24,7 @@
 
 #include "seawall/core/clock.hpp"
 #include "seawall/detail/list.hpp"
+#include "seawall/durable/wait_limit.hpp"
 #include "seawall/durable/wall_time.hpp"
 
 namespace seawall::detail {
@@ -110,7 +112,15 @@ constexpr std::uint64_t stable_hash(std::string_view bytes) noexcept {
   return hash;
 }
 
-/// One connection, inside a transaction. Everything throws `store_error`.
+/// What a store and its caller bring to a transaction. It refers to the store.
+struct sql_terms {
+  const clock* given_clock = nullptr;   ///< null for the database's own
+  std::string_view schema{};            ///< empty for the connection's own
+  const caller_limit* limit = nullptr;  ///< null if there is none
+};
+
+/// One connection, inside a transaction. Everything throws `store_error`, or `rejected_error` at the caller's
+/// limit.
 class sql_session : pinned {
  public:
   virtual ~sql_session() = default;
@@ -132,25 +142,53 @@ class sql_session : pinned {
   }
 
   /// Read afresh each time: from the store's clock if it was given one, and otherwise from the database's
-  /// machine, so that all its users agree. It may step back.
-  [[nodiscard]] wall_time now() { return clock_ != nullptr ? clock_->wall_now() : database_time(); }
+  /// machine, so that all its users agree. It may step back. Lock a row before reading the time to judge it
+  /// by, since the lock may be long in coming.
+  [[nodiscard]] wall_time now() {
+    return terms.given_clock != nullptr ? terms.given_clock->wall_now() : database_time();
+  }
 
-  void use_clock(const clock* source) noexcept { clock_ = source; }
+  [[nodiscard]] bool limit_is_reached() const noexcept {
+    return terms.limit != nullptr && terms.limit->is_reached();
+  }
+
+  void check_limit() const {
+    if (terms.limit != nullptr) terms.limit->check();
+  }
+
+  /// For what begins or ends a transaction or savepoint, which must run even past the caller's limit.
+  virtual void control(sql_text statement) = 0;
 
   /// Excludes other transactions that lock `name`, until this one ends. For rows that do not exist yet.
   virtual void lock(std::string_view name) = 0;
 
-  [[nodiscard]] virtual bool has_table(std::string_view name) = 0;
+  /// The schemas that have such a table, among those that a statement searches and in their order.
+  [[nodiscard]] virtual std::vector<std::string> schemas_with(std::string_view table) = 0;
+
+  /// Creates `terms.schema`, unless that is empty or exists.
+  virtual void create_schema() = 0;
 
   /// Whether a transaction is open, and no error has spoilt it.
   [[nodiscard]] virtual bool in_transaction() const noexcept = 0;
 
   virtual sql_result run(sql_text statement, sql_values values) = 0;
 
+  sql_terms terms;
+
  private:
   virtual wall_time database_time() = 0;
+};
 
-  const clock* clock_ = nullptr;
+/// Gives a session other terms for as long as this lives.
+class sql_terms_guard : pinned {
+ public:
+  sql_terms_guard(sql_session& sql, const sql_terms& terms) noexcept
+      : sql_(sql), outer_(std::exchange(sql.terms, terms)) {}
+  ~sql_terms_guard() { sql_.terms = outer_; }
+
+ private:
+  sql_session& sql_;
+  sql_terms outer_;
 };
 
 /// Refers to the work of a transaction.
@@ -178,7 +216,7 @@ class sql_database : pinned {
 
   /// Runs `work` and commits durably, or rolls back and throws. `work` may be run again after a rollback, and
   /// runs under a lock: it must not call a user's code, nor this database.
-  virtual void transact(sql_intent intent, sql_work work) = 0;
+  virtual void transact(sql_intent intent, const sql_terms& terms, sql_work work) = 0;
 };
 
 }  // namespace seawall::detail

@@ -28,11 +28,13 @@ class store {
  private:
   friend detail::store_access;
 
-  store(std::shared_ptr<detail::sql_database> database, std::shared_ptr<clock> source) noexcept
-      : database_(std::move(database)), clock_(std::move(source)) {}
+  store(std::shared_ptr<detail::sql_database> database, std::shared_ptr<clock> source,
+        std::string schema) noexcept
+      : database_(std::move(database)), clock_(std::move(source)), schema_(std::move(schema)) {}
 
   std::shared_ptr<detail::sql_database> database_;
   std::shared_ptr<clock> clock_;  ///< null for the database's own
+  std::string schema_;
   detail::caller_limit limit_;
 };
 
@@ -52,8 +54,9 @@ class open_transaction {
 namespace detail {
 
 struct store_access {
-  static store make(std::shared_ptr<sql_database> database, std::shared_ptr<clock> source) noexcept {
-    return {std::move(database), std::move(source)};
+  static store make(std::shared_ptr<sql_database> database, std::shared_ptr<clock> source,
+                    std::string schema = {}) noexcept {
+    return {std::move(database), std::move(source), std::move(schema)};
   }
   static open_transaction make(std::shared_ptr<sql_session> session) noexcept {
     return open_transaction(std::move(session));
@@ -61,7 +64,10 @@ struct store_access {
 
   static sql_database& database(const store& where) noexcept { return *where.database_; }
   static sql_session& session(const open_transaction& open) noexcept { return *open.session_; }
-  static const clock* given_clock(const store& where) noexcept { return where.clock_.get(); }
+
+  static sql_terms terms(const store& where) noexcept {
+    return {where.clock_.get(), where.schema_, where.limit_.can_be_reached() ? &where.limit_ : nullptr};
+  }
 
   /// For waits and other times that are not stored.
   static std::shared_ptr<clock> local_clock(const store& where) {
@@ -71,6 +77,11 @@ struct store_access {
   /// The same store, for a caller who waits only so long.
   static store within(store where, wait_limit limit) {
     where.limit_ = caller_limit(std::move(limit), local_clock(where));
+    return where;
+  }
+
+  static store without_limit(store where) {
+    where.limit_ = {};
     return where;
   }
 
@@ -84,11 +95,8 @@ using sql_result_of = std::invoke_result_t<const Body&, sql_session&>;
 template <class Enclose, class Body>
 sql_result_of<Body> run_enclosed(const store& where, const Enclose& enclose, const Body& body) {
   if constexpr (std::is_void_v<sql_result_of<Body>>) {
-    const auto work = [&](sql_session& sql) {
-      sql.use_clock(store_access::given_clock(where));
-      body(sql);
-    };
-    enclose(sql_work(work));
+    store_access::limit(where).check();
+    enclose(sql_work(body));
   } else {
     std::optional<sql_result_of<Body>> result;
     run_enclosed(where, enclose, [&](sql_session& sql) { result.emplace(body(sql)); });
@@ -99,44 +107,60 @@ sql_result_of<Body> run_enclosed(const store& where, const Enclose& enclose, con
 /// Runs `body(session)` in a transaction of its own, as `sql_database::transact` says.
 template <class Body>
 sql_result_of<Body> transact(const store& where, const Body& body, sql_intent intent = sql_intent::write) {
-  const auto enclose = [&](sql_work work) { store_access::database(where).transact(intent, work); };
+  const auto enclose = [&](sql_work work) {
+    store_access::database(where).transact(intent, store_access::terms(where), work);
+  };
   return run_enclosed(where, enclose, body);
 }
 
-inline void run_in_savepoint(sql_session& sql, sql_work work) {
+inline void run_in_savepoint(sql_session& sql, const sql_terms& terms, sql_work work) {
   if (!sql.in_transaction()) {
-    raise(store_error(store_errc::failed, "the connection has no open transaction, or one that has failed"));
+    raise(judged_as(
+        callers_mistake(),
+        store_error(store_errc::failed, "the connection has no open transaction, or one that has failed")));
   }
-  sql.execute("SAVEPOINT seawall");
+  const sql_terms_guard ours(sql, terms);
+  sql.control("SAVEPOINT seawall");
   try_or_handle([&] { work(sql); },
                 [&] {
                   ignoring_exceptions([&] {
-                    sql.execute("ROLLBACK TO SAVEPOINT seawall");
-                    sql.execute("RELEASE SAVEPOINT seawall");
+                    sql.control("ROLLBACK TO SAVEPOINT seawall");
+                    sql.control("RELEASE SAVEPOINT seawall");
                   });
                   resume_unwinding();
                 });
-  sql.execute("RELEASE SAVEPOINT seawall");
+  sql.control("RELEASE SAVEPOINT seawall");
 }
 
 /// Runs `body(session)` once, inside the user's transaction and under no lock, so it may call their code. If
 /// it throws, what it wrote is undone and the transaction stays usable.
 template <class Body>
 sql_result_of<Body> transact(const store& where, const open_transaction& open, const Body& body) {
-  const auto enclose = [&](sql_work work) { run_in_savepoint(store_access::session(open), work); };
+  const auto enclose = [&](sql_work work) {
+    run_in_savepoint(store_access::session(open), store_access::terms(where), work);
+  };
   return run_enclosed(where, enclose, body);
+}
+
+/// A feature's version is noted in the schema that has its tables, which need not be the first with any
+/// notes.
+inline std::optional<std::int64_t> stored_version(sql_session& sql, std::string_view feature) {
+  for (const std::string& schema : sql.schemas_with("seawall_schema")) {
+    const sql_terms_guard there(sql, {.schema = schema, .limit = sql.terms.limit});
+    const auto found = sql.query_one("SELECT version FROM seawall_schema WHERE feature = $1", {feature});
+    if (found) return found->integer(0);
+  }
+  return std::nullopt;
 }
 
 /// Whether the tables of `feature` exist. Throws if they are of another version.
 inline bool has_schema(sql_session& sql, std::string_view feature, std::int64_t version) {
-  if (!sql.has_table("seawall_schema")) return false;
-  const auto found = sql.query_one("SELECT version FROM seawall_schema WHERE feature = $1", {feature});
+  const std::optional<std::int64_t> found = stored_version(sql, feature);
   if (!found) return false;
-  if (found->integer(0) == version) return true;
-  raise(store_error(found->integer(0) > version ? store_errc::newer_schema : store_errc::corrupt,
-                    "the " + std::string(feature) + " tables are of version " +
-                        std::to_string(found->integer(0)) + ", and this program knows version " +
-                        std::to_string(version)));
+  if (*found == version) return true;
+  raise(store_error(*found > version ? store_errc::newer_schema : store_errc::corrupt,
+                    "the " + std::string(feature) + " tables are of version " + std::to_string(*found) +
+                        ", and this program knows version " + std::to_string(version)));
 }
 
 /// Creates the tables of `feature` unless they are there. Several processes may do this at once.
@@ -147,6 +171,7 @@ inline void require_schema(const store& where, std::string_view feature, std::in
   transact(where, [&](sql_session& sql) {
     sql.lock("seawall_schema");
     if (is_there(sql)) return;
+    sql.create_schema();
     sql.execute(
         "CREATE TABLE IF NOT EXISTS seawall_schema (feature {bytes} PRIMARY KEY, version BIGINT NOT NULL)");
     for (const sql_text statement : statements) sql.execute(statement);

@@ -7,7 +7,9 @@
 #pragma once
 
 #include <chrono>
+#include <condition_variable>
 #include <memory>
+#include <mutex>
 #include <stop_token>
 #include <utility>
 
@@ -26,7 +28,10 @@ class wait_limit {
  public:
   /// The attempt's deadline and cancellation. It keeps no reference to `ctx`.
   wait_limit(const context& ctx)
-      : deadline_(ctx.deadline()), stop_(ctx.stop_token()), clock_(detail::scope_of(ctx).env.time_source) {}
+      : deadline_(ctx.deadline()),
+        stop_(ctx.stop_token()),
+        clock_(detail::scope_of(ctx).env.time_source),
+        pipeline_judges_(ctx.remaining() >= std::chrono::milliseconds(100)) {}
 
   /// `deadline` is on the store's clock, which is `std::chrono::steady_clock` unless a test gave another.
   wait_limit(time_point deadline, std::stop_token stop = {}) noexcept
@@ -40,6 +45,10 @@ class wait_limit {
   time_point deadline_;
   std::stop_token stop_;
   std::shared_ptr<clock> clock_;  ///< null for the store's
+
+  // A pipeline can tell whether an attempt had a fair time, and so find out a store that hangs. But it would
+  // count the time that stopping takes, which is too large a part of a short attempt.
+  bool pipeline_judges_ = false;
 };
 
 namespace detail {
@@ -65,7 +74,9 @@ class caller_limit {
   /// Once it is reached.
   [[noreturn]] void give_up(bool maybe_applied = false) const {
     // A context's token fires at its deadline too, so the time is asked first.
-    raise(rejected_error({is_late() ? errc::timed_out : errc::cancelled}, maybe_applied));
+    rejected_error error({is_late() ? errc::timed_out : errc::cancelled}, maybe_applied);
+    if (!given_.pipeline_judges_) rejected_access::judged(error) = blameless(verdict::transient());
+    raise(error);
   }
 
   void check() const {
@@ -79,6 +90,21 @@ class caller_limit {
 
   wait_limit given_{never};
 };
+
+/// Waits for `is_ready()`, and returns false if `give_up_at` comes first. Throws at `limit`, which may be
+/// null.
+template <class Predicate>
+bool wait_within(const caller_limit* limit, std::condition_variable& changed,
+                 std::unique_lock<std::mutex>& lock, time_point give_up_at, const Predicate& is_ready) {
+  const duration step = limit != nullptr ? caller_limit::poll_interval : duration(std::chrono::hours(1));
+  while (!is_ready()) {
+    if (limit != nullptr) limit->check();
+    const time_point now = std::chrono::steady_clock::now();
+    if (now >= give_up_at) return false;
+    changed.wait_until(lock, smaller(give_up_at, now + step));
+  }
+  return true;
+}
 
 }  // namespace detail
 }  // namespace seawall

@@ -97,6 +97,8 @@ constexpr store_errc postgres_errc(std::string_view state, bool link_lost) noexc
   // A server that refuses writes is a standby, as the old primary is after a failover.
   if (link_lost || state.starts_with("08") || state == "25006") return store_errc::unavailable;
   if (state == "57014" || state == "55P03" || asks_for_redo(state)) return store_errc::busy;
+  // Out of memory, locks or connections, which passes as the load does.
+  if (state.starts_with("53")) return store_errc::busy;
   return store_errc::failed;
 }
 

@@ -1,16 +1,17 @@
-// A store's one SQLite connection, and the transactions that take turns on it.
+// A store's SQLite connection, and the transactions that take turns on it.
 #pragma once
 
 #include <sqlite3.h>
 
 #include <cerrno>
 #include <chrono>
-#include <memory>
+#include <condition_variable>
 #include <mutex>
 #include <string>
-#include <system_error>
 #include <thread>
 
+#include "seawall/adapters/sqlite/checkpoints.hpp"
+#include "seawall/adapters/sqlite/connection.hpp"
 #include "seawall/adapters/sqlite/session.hpp"
 #include "seawall/detail/random.hpp"
 
@@ -19,55 +20,79 @@ namespace seawall::detail {
 class sqlite_database final : public sql_database {
  public:
   sqlite_database(const std::string& path, duration timeout, bool sync)
-      : timeout_(timeout), connection_(open(path)), session_(connection_.get(), true) {
+      : timeout_(timeout),
+        connection_(open_sqlite(path)),
+        checkpoints_(connection_.get(), path),
+        session_(connection_.get(), true) {
     give_up_at_ = after(std::chrono::steady_clock::now(), timeout_);
     sqlite3_extended_result_codes(connection_.get(), 1);
-    sqlite3_busy_handler(
-        connection_.get(),
-        [](void* self, int /*tries*/) {
-          return static_cast<sqlite_database*>(self)->wait_a_little() ? 1 : 0;
-        },
-        this);
+    const auto when_busy = [](void* self, int /*tries*/) {
+      return static_cast<sqlite_database*>(self)->wait_a_little() ? 1 : 0;
+    };
+    sqlite3_busy_handler(connection_.get(), when_busy, this);
+    const auto must_stop = [](void* session) {
+      return static_cast<sqlite_session*>(session)->limit_is_reached() ? 1 : 0;
+    };
+    sqlite3_progress_handler(connection_.get(), 10'000, must_stop, &session_);
     set("PRAGMA journal_mode = WAL");
     set(sync ? "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON" : "PRAGMA synchronous = NORMAL");
   }
 
-  void transact(sql_intent intent, sql_work work) override {
-    // Counted from before the mutex, so that threads in line behind a stuck writer give up together.
+  // A thread that waits for another connection's write does so out of turn. So it holds up no reader, and
+  // threads behind a stuck writer each wait one timeout.
+  void transact(sql_intent intent, const sql_terms& terms, sql_work work) override {
     const time_point give_up_at = after(std::chrono::steady_clock::now(), timeout_);
-    const std::lock_guard lock(mutex_);
-    give_up_at_ = give_up_at;
-    try_or_handle(
+    while (!try_transact(intent, terms, work, give_up_at)) pause();
+  }
+
+ private:
+  /// The right to use the connection.
+  struct turn : detail::pinned {
+    turn(sqlite_database& at, const sql_terms& terms) : database(at) {
+      std::unique_lock lock(database.mutex_);
+      wait_within(terms.limit, database.released_, lock, never, [&] { return !database.in_use_; });
+      database.in_use_ = true;
+      database.session_.terms = terms;
+    }
+
+    ~turn() {
+      const std::lock_guard lock(database.mutex_);
+      database.session_.terms = {};
+      database.in_use_ = false;
+      database.released_.notify_one();
+    }
+
+    sqlite_database& database;
+  };
+
+  bool try_transact(sql_intent intent, const sql_terms& terms, sql_work work, time_point give_up_at) {
+    const turn mine(*this, terms);
+    return try_or_handle(
         [&] {
-          // A transaction that starts as a reader cannot wait to become a writer.
-          session_.execute(intent == sql_intent::write ? sql_text("BEGIN IMMEDIATE") : sql_text("BEGIN"));
+          if (!begin(intent, give_up_at)) return false;
           work(session_);
-          session_.execute("COMMIT");
+          session_.control("COMMIT");
+          return true;
         },
-        [&] {
+        [&]() -> bool {
           // Some errors end the transaction, and some leave it open.
-          if (session_.in_transaction()) ignoring_exceptions([&] { session_.execute("ROLLBACK"); });
+          if (session_.in_transaction()) ignoring_exceptions([&] { session_.control("ROLLBACK"); });
           resume_unwinding();
         });
   }
 
- private:
-  struct close {
-    void operator()(sqlite3* connection) const noexcept { sqlite3_close_v2(connection); }
-  };
-
-  static std::unique_ptr<sqlite3, close> open(const std::string& path) {
-    errno = 0;
-    sqlite3* made = nullptr;
-    const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-    const int status = sqlite3_open_v2(path.c_str(), &made, flags, nullptr);
-    std::unique_ptr<sqlite3, close> connection(made);
-    if (status != SQLITE_OK) {
-      const int cause = made != nullptr ? sqlite3_system_errno(made) : ENOMEM;
-      raise(store_error(store_errc::unavailable, "SQLite: " + path + ": " + sqlite3_errmsg(made) + ": " +
-                                                     std::generic_category().message(cause)));
+  // False if another connection is writing, and there is time to wait for it.
+  bool begin(sql_intent intent, time_point give_up_at) {
+    give_up_at_ = time_point::min();
+    // A transaction that starts as a reader cannot wait to become a writer.
+    const sql_text statement = intent == sql_intent::write ? sql_text("BEGIN IMMEDIATE") : sql_text("BEGIN");
+    if (std::chrono::steady_clock::now() >= give_up_at) {
+      session_.execute(statement);
+    } else if (!session_.execute_unless_busy(statement)) {
+      return false;
     }
-    return connection;
+    give_up_at_ = give_up_at;
+    return true;
   }
 
   // Changing the journal mode can find the file busy without calling the busy handler.
@@ -80,18 +105,26 @@ class sqlite_database final : public sql_database {
     }
   }
 
-  // SQLite's own handler sleeps for up to 100 ms at a time, and a busy process then starves the others.
-  bool wait_a_little() noexcept {
-    if (std::chrono::steady_clock::now() >= give_up_at_) return false;
-    std::this_thread::sleep_for(std::chrono::microseconds(random_.between(100, 2000)));
+  [[nodiscard]] bool wait_a_little() const noexcept {
+    if (std::chrono::steady_clock::now() >= give_up_at_ || session_.limit_is_reached()) return false;
+    pause();
     return true;
+  }
+
+  // SQLite's own handler sleeps for up to 100 ms at a time, and a busy process then starves the others.
+  static void pause() noexcept {
+    std::this_thread::sleep_for(std::chrono::microseconds(fresh_stream().between(100, 2000)));
   }
 
   const duration timeout_;
   std::mutex mutex_;
+  std::condition_variable released_;
+  bool in_use_ = false;
+
+  // These belong to the thread whose turn it is.
   time_point give_up_at_;
-  random_stream random_ = fresh_stream();
-  std::unique_ptr<sqlite3, close> connection_;
+  sqlite_connection connection_;
+  sqlite_checkpoints checkpoints_;
   sqlite_session session_;
 };
 

@@ -7,10 +7,12 @@
 #include <chrono>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <system_error>
 #include <unordered_map>
+#include <vector>
 
 #include "seawall/detail/exceptions.hpp"
 #include "seawall/durable/sql.hpp"
@@ -44,7 +46,10 @@ inline store_error sqlite_error(sqlite3* connection, int status, bool maybe_appl
   if ((kind == SQLITE_IOERR || kind == SQLITE_CANTOPEN) && system_error != 0) {
     cause += ": " + std::generic_category().message(system_error);
   }
-  return {sqlite_errc(status, system_error), cause, maybe_applied};
+  const store_error made(sqlite_errc(status, system_error), cause, maybe_applied);
+  // Another connection has written since this transaction read: a conflict, and no fault.
+  const bool conflict = kind == SQLITE_BUSY && sqlite3_extended_errcode(connection) == SQLITE_BUSY_SNAPSHOT;
+  return conflict ? judged_as(verdict::again(), made) : made;
 }
 
 class sqlite_session final : public sql_session {
@@ -54,33 +59,28 @@ class sqlite_session final : public sql_session {
       : connection_(connection), keeps_statements_(keeps_statements) {}
 
   sql_result run(sql_text statement, sql_values values) override {
-    errno = 0;
-    prepared once;
-    prepared& kept = keeps_statements_ ? statements_[statement.text] : once;
-    if (!kept) kept = prepare(statement);
-    const std::unique_ptr<sqlite3_stmt, reset> running(kept.get());
-    bind(running.get(), values);
+    return *try_run(statement, values, when_busy::fail);
+  }
 
-    sql_result result;
-    int status = sqlite3_step(running.get());
-    for (; status == SQLITE_ROW; status = sqlite3_step(running.get())) {
-      result.rows.push_back(read_row(running.get()));
-    }
-    if (status != SQLITE_DONE) {
-      // A commit whose last write or sync failed may be in the log all the same, and be found after a crash.
-      const bool in_doubt = (status & 0xFF) == SQLITE_IOERR && std::string_view(statement.text) == "COMMIT";
-      raise(sqlite_error(connection_, status, in_doubt));
-    }
-    result.changed = sqlite3_changes(connection_);
-    return result;
+  /// False if the database is locked.
+  [[nodiscard]] bool execute_unless_busy(sql_text statement) {
+    return try_run(statement, {}, when_busy::give_nothing).has_value();
+  }
+
+  void control(sql_text statement) override {
+    const sql_terms_guard unlimited(*this, {});
+    execute(statement);
   }
 
   // A writing transaction holds the whole database.
   void lock(std::string_view /*name*/) override {}
 
-  [[nodiscard]] bool has_table(std::string_view name) override {
-    return query_one("SELECT 1 FROM sqlite_master WHERE name = CAST($1 AS TEXT)", {name}).has_value();
+  [[nodiscard]] std::vector<std::string> schemas_with(std::string_view table) override {
+    if (!query_one("SELECT 1 FROM sqlite_master WHERE name = CAST($1 AS TEXT)", {table})) return {};
+    return {""};
   }
+
+  void create_schema() override {}
 
   [[nodiscard]] bool in_transaction() const noexcept override {
     return sqlite3_get_autocommit(connection_) == 0;
@@ -95,10 +95,41 @@ class sqlite_session final : public sql_session {
   };
   using prepared = std::unique_ptr<sqlite3_stmt, finalize>;
 
+  enum class when_busy : bool { fail, give_nothing };
+
+  std::optional<sql_result> try_run(sql_text statement, sql_values values, when_busy choice) {
+    check_limit();
+    errno = 0;
+    prepared once;
+    prepared& kept = keeps_statements_ ? statements_[statement.text] : once;
+    if (!kept) kept = prepare(statement);
+    const std::unique_ptr<sqlite3_stmt, reset> running(kept.get());
+    bind(running.get(), values);
+
+    sql_result result;
+    int status = sqlite3_step(running.get());
+    for (; status == SQLITE_ROW; status = sqlite3_step(running.get())) {
+      result.rows.push_back(read_row(running.get()));
+    }
+    if ((status & 0xFF) == SQLITE_BUSY && choice == when_busy::give_nothing) return std::nullopt;
+    if (status != SQLITE_DONE) {
+      // A commit whose last write or sync failed may be in the log all the same, and be found after a crash.
+      fail(status, (status & 0xFF) == SQLITE_IOERR && std::string_view(statement.text) == "COMMIT");
+    }
+    result.changed = sqlite3_changes(connection_);
+    return result;
+  }
+
   wall_time database_time() override { return std::chrono::system_clock::now(); }
 
   void check(int status) const {
-    if (status != SQLITE_OK) raise(sqlite_error(connection_, status));
+    if (status != SQLITE_OK) fail(status, false);
+  }
+
+  [[noreturn]] void fail(int status, bool maybe_applied) const {
+    // These are how a wait or a long statement ends at the caller's limit.
+    if ((status & 0xFF) == SQLITE_BUSY || status == SQLITE_INTERRUPT) check_limit();
+    raise(sqlite_error(connection_, status, maybe_applied));
   }
 
   [[nodiscard]] prepared prepare(sql_text statement) const {

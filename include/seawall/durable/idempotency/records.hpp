@@ -1,11 +1,12 @@
-// The table of idempotency records, and each change to one. Every change is one guarded statement, so it
-// needs no lock beyond the row's own.
+// The table of idempotency records, and each change to one. A change needs no lock beyond the row's own,
+// which a user's transaction may hold for long. So the time that counts is read after the row is.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "seawall/durable/idempotency/requests.hpp"
 #include "seawall/durable/store.hpp"
@@ -28,16 +29,18 @@ class idempotency_records {
                     "CREATE INDEX seawall_idempotency_by_expiry ON seawall_idempotency (expires_at)"});
   }
 
-  idempotency_records(sql_session& sql, const idempotency_options& options)
-      : sql_(sql), options_(options), now_(sql.now()) {}
+  idempotency_records(sql_session& sql, const idempotency_options& options) noexcept
+      : sql_(sql), options_(options) {}
 
   /// Nothing if the request can be claimed. Throws `replayed_error` if its first run threw.
   [[nodiscard]] std::optional<idempotency_answer> look_up(const keyed_request& request) const {
     auto row = sql_.query_one(R"(
-      SELECT CASE WHEN payload = $3 THEN 1 ELSE 0 END, state, lease_ends_at, status, body
-      FROM seawall_idempotency WHERE scope = $1 AND request_key = $2 AND expires_at > $4)",
-                              {request.scope, request.key, request.payload, now_});
+      SELECT CASE WHEN payload = $3 THEN 1 ELSE 0 END, state, lease_ends_at, status, body, expires_at
+      FROM seawall_idempotency WHERE scope = $1 AND request_key = $2)",
+                              {request.scope, request.key, request.payload});
     if (!row) return std::nullopt;
+    const wall_time now = sql_.now();
+    if (row->time(5) <= now) return std::nullopt;
     if (row->integer(0) == 0) return idempotency_answer{.state = idempotency_state::mismatch};
     const auto state = static_cast<record_state>(row->integer(1));
     if (state == record_state::threw) raise(replayed_error(row->bytes(4)));
@@ -45,12 +48,73 @@ class idempotency_records {
       return idempotency_answer{.state = idempotency_state::replayed,
                                 .result = {static_cast<int>(row->integer(3)), row->take_bytes(4)}};
     }
-    if (row->time(2) <= now_) return std::nullopt;
-    return idempotency_answer{.state = idempotency_state::in_flight, .lease_left = until(now_, row->time(2))};
+    if (row->time(2) <= now) return std::nullopt;
+    return idempotency_answer{.state = idempotency_state::in_flight, .lease_left = until(now, row->time(2))};
   }
 
   /// Claims the request for `owner`, or answers as `look_up` does.
   [[nodiscard]] idempotency_answer claim(const keyed_request& request, const std::string& owner) const {
+    for (int tries = 0; tries < 3; ++tries) {
+      const wall_time asked_at = sql_.now();
+      if (const std::optional<int> attempt = try_claim(request, owner, asked_at)) {
+        idempotency_claim made{std::string(request.scope), std::string(request.key), owner, *attempt};
+        // A row that is not there cannot be locked first. A wait for a rival's must not come off the lease.
+        if (until(asked_at, sql_.now()) > options_.lease / 100) static_cast<void>(renew(made));
+        return {.state = idempotency_state::claimed, .claim = std::move(made)};
+      }
+      // The row that stood in the way is locked now, but its lease may have ended during the wait.
+      if (auto known = look_up(request)) return std::move(*known);
+    }
+    raise(store_error(store_errc::corrupt, "the request's record is in no state that this program knows"));
+  }
+
+  // These are false unless `held` owns the record and has saved nothing. An owner whose lease has ended
+  // still does, until a duplicate takes over.
+
+  [[nodiscard]] bool save(const idempotency_claim& held, record_state state,
+                          const saved_result& result) const {
+    if (!lock(held)) return false;
+    sql_.execute(
+        "UPDATE seawall_idempotency SET state = $3, status = $4, body = $5, expires_at = $6"
+        " WHERE scope = $1 AND request_key = $2",
+        {held.scope, held.key, static_cast<int>(state), result.status, result.body,
+         expiry_after(sql_.now())});
+    return true;
+  }
+
+  [[nodiscard]] bool renew(const idempotency_claim& held) const {
+    if (!lock(held)) return false;
+    const wall_time end = after(sql_.now(), options_.lease);
+    hand_to(held.owner, held, end, expiry_after(end));
+    return true;
+  }
+
+  /// If part of the work may be done, by this owner or an earlier one, the record stays to tell the next.
+  [[nodiscard]] bool release(const idempotency_claim& held, bool may_have_worked) const {
+    if (!lock(held)) return false;
+    const bool stays = may_have_worked || held.attempt > 1;
+    hand_to("", held, wall_time::min(), stays ? expiry_after(sql_.now()) : wall_time::min());
+    return true;
+  }
+
+  /// Deletes up to `limit` expired records, and returns how many. It waits for none that is locked.
+  [[nodiscard]] std::int64_t prune(std::int64_t limit) const {
+    return sql_.execute(R"(
+      DELETE FROM seawall_idempotency WHERE (scope, request_key) IN (
+        SELECT scope, request_key FROM seawall_idempotency WHERE expires_at <= $1
+        ORDER BY expires_at LIMIT $2 {skip locked}))",
+                        {sql_.now(), limit});
+  }
+
+ private:
+  [[nodiscard]] wall_time expiry_after(wall_time end) const noexcept {
+    return after(end, options_.retention);
+  }
+
+  // Returns which attempt this is.
+  [[nodiscard]] std::optional<int> try_claim(const keyed_request& request, const std::string& owner,
+                                             wall_time now) const {
+    const wall_time lease_end = after(now, options_.lease);
     const auto claimed = sql_.query_one(
         R"(
       INSERT INTO seawall_idempotency AS earlier VALUES ($1, $2, $3, 1, 0, $5, $6, NULL, $4, NULL)
@@ -60,61 +124,29 @@ class idempotency_records {
       WHERE earlier.expires_at <= $7
         OR (earlier.state = 0 AND earlier.lease_ends_at <= $7 AND earlier.payload = $4)
       RETURNING attempt)",
-        {request.scope, request.key, owner, request.payload, lease_end(), expiry_after(lease_end()), now_});
-    // The row that stood in the way is locked now, so it is found as it was.
-    if (!claimed) return look_up(request).value();
-    return {.state = idempotency_state::claimed,
-            .claim = {std::string(request.scope), std::string(request.key), owner,
-                      static_cast<int>(claimed->integer(0))}};
+        {request.scope, request.key, owner, request.payload, lease_end, expiry_after(lease_end), now});
+    if (!claimed) return std::nullopt;
+    return static_cast<int>(claimed->integer(0));
   }
 
-  // These are false unless `held` owns the record and has saved nothing. An owner whose lease has ended
-  // still does, until a duplicate takes over.
-
-  [[nodiscard]] bool save(const idempotency_claim& held, record_state state,
-                          const saved_result& result) const {
-    return sql_.execute(R"(
-      UPDATE seawall_idempotency SET state = $4, status = $5, body = $6, expires_at = $7
-      WHERE scope = $1 AND request_key = $2 AND owner = $3 AND state = 0)",
-                        {held.scope, held.key, held.owner, static_cast<int>(state), result.status,
-                         result.body, expiry_after(now_)}) != 0;
+  [[nodiscard]] bool lock(const idempotency_claim& held) const {
+    const auto row = sql_.query_one(
+        "SELECT 1 FROM seawall_idempotency WHERE scope = $1 AND request_key = $2 AND owner = $3 AND state = 0"
+        " {for update}",
+        {held.scope, held.key, held.owner});
+    return row.has_value();
   }
 
-  [[nodiscard]] bool renew(const idempotency_claim& held) const {
-    return hand_to(held.owner, held, lease_end(), expiry_after(lease_end()));
-  }
-
-  [[nodiscard]] bool release(const idempotency_claim& held) const {
-    // After a takeover the record stays: the next owner must still learn that part of the work may be done.
-    return hand_to("", held, wall_time::min(), held.attempt > 1 ? expiry_after(now_) : wall_time::min());
-  }
-
-  /// Deletes up to `limit` expired records, and returns how many. It waits for none that is locked.
-  [[nodiscard]] std::int64_t prune(std::int64_t limit) const {
-    return sql_.execute(R"(
-      DELETE FROM seawall_idempotency WHERE (scope, request_key) IN (
-        SELECT scope, request_key FROM seawall_idempotency WHERE expires_at <= $1
-        ORDER BY expires_at LIMIT $2 {skip locked}))",
-                        {now_, limit});
-  }
-
- private:
-  [[nodiscard]] wall_time lease_end() const noexcept { return after(now_, options_.lease); }
-  [[nodiscard]] wall_time expiry_after(wall_time end) const noexcept {
-    return after(end, options_.retention);
-  }
-
-  [[nodiscard]] bool hand_to(std::string_view owner, const idempotency_claim& held, wall_time lease_ends_at,
-                             wall_time expires_at) const {
-    return sql_.execute(R"(
-      UPDATE seawall_idempotency SET owner = $4, lease_ends_at = $5, expires_at = $6
-      WHERE scope = $1 AND request_key = $2 AND owner = $3 AND state = 0)",
-                        {held.scope, held.key, held.owner, owner, lease_ends_at, expires_at}) != 0;
+  void hand_to(std::string_view owner, const idempotency_claim& held, wall_time lease_ends_at,
+               wall_time expires_at) const {
+    sql_.execute(
+        "UPDATE seawall_idempotency SET owner = $3, lease_ends_at = $4, expires_at = $5"
+        " WHERE scope = $1 AND request_key = $2",
+        {held.scope, held.key, owner, lease_ends_at, expires_at});
   }
 
   sql_session& sql_;
   const idempotency_options& options_;
-  const wall_time now_;
 };
 
 }  // namespace seawall::detail

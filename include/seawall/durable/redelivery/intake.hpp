@@ -60,12 +60,13 @@ inline void lock_subjects(sql_session& sql, std::string_view queue, std::span<co
 
 /// Returns how many older messages have left the queue. One that a handler has now cannot be called back, so
 /// the newer waits for it, and cannot be overtaken.
-inline std::int64_t supersede(sql_session& sql, std::string_view queue, const message& newer, wall_time now) {
+inline std::int64_t supersede(sql_session& sql, std::string_view queue, const message& newer) {
   std::int64_t gone = 0;
   for (const sql_row& older :
        sql.query("SELECT seq, lane, claim, due FROM seawall_messages WHERE subject = $2 AND queue = $1"
                  " AND (outdated = 0 OR claim <> 0) AND id <> $3 ORDER BY seq {for update}",
                  {queue, newer.subject, newer.id})) {
+    const wall_time now = sql.now();
     const bool in_flight = older.integer(2) != 0 && older.time(3) > now;
     if (in_flight || older.integer(1) == lane::dead) {
       sql.execute("UPDATE seawall_messages SET outdated = 1 WHERE seq = $1", {older.integer(0)});
@@ -79,6 +80,12 @@ inline std::int64_t supersede(sql_session& sql, std::string_view queue, const me
     }
   }
   return gone;
+}
+
+/// For a transaction of the store's own that has added nothing. An earlier commit of this id may have given
+/// up on a standby, and a commit that has written nothing would not wait for one. A lock counts as a write.
+inline void confirm_known(sql_session& sql, std::string_view queue, const message& known) {
+  sql.execute("SELECT 1 FROM seawall_messages WHERE queue = $1 AND id = $2 {skip locked}", {queue, known.id});
 }
 
 /// Returns how many ids were new.
@@ -95,7 +102,7 @@ inline std::size_t add(sql_session& sql, std::string_view queue, std::span<const
         " VALUES ($1, $2, 2 - $3, $3, $4, $5, $6) ON CONFLICT (queue, id) DO NOTHING",
         {queue, each.id, static_cast<int>(each.priority), now, subject, each.payload});
     added += is_new;
-    if (is_new != 0 && subject) gone += supersede(sql, queue, each, now);
+    if (is_new != 0 && subject) gone += supersede(sql, queue, each);
   }
   limit.admit(sql, queue, added - gone, now);
   return static_cast<std::size_t>(added);
