@@ -58,9 +58,18 @@ struct call_record {
     return blames ? judgement() : verdict::transient(retry_after);
   }
 
+  /// The verdict that leaves the pipeline. A queue must tell a refused retry from a refused call.
+  [[nodiscard]] verdict for_caller() const noexcept {
+    const bool refused =
+        is_rejection() && has(fact::local) && code != errc::cancelled && code != errc::shut_down;
+    // A full process pool refuses inside an attempt.
+    const bool tried = maybe_applied || attempts > (code == errc::bulkhead_full ? 1 : 0);
+    return refused && tried ? amended(judgement(), fact::tried) : judgement();
+  }
+
   /// The verdict on the whole call, for an attempt that it is part of.
   [[nodiscard]] verdict passed_on() const noexcept {
-    const verdict last = maybe_applied ? with_effect(judgement()) : judgement();
+    const verdict last = maybe_applied ? with_effect(for_caller()) : for_caller();
     return only_once && !ok() ? amended(last, fact::only_once) : last;
   }
 
@@ -206,7 +215,7 @@ class [[nodiscard]] outcome {
   }
 
   /// A refusal is `not_sent`, a timeout `transient` and a cancellation `ignored`.
-  [[nodiscard]] seawall::verdict verdict() const noexcept { return record_.judgement(); }
+  [[nodiscard]] seawall::verdict verdict() const noexcept { return record_.for_caller(); }
 
   /// How many times the operation was started.
   [[nodiscard]] int attempts() const noexcept { return record_.attempts; }

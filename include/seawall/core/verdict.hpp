@@ -34,6 +34,7 @@ inline constexpr unsigned no_effect = 8;   ///< nothing was applied
 inline constexpr unsigned not_final = 16;  ///< the request has not had its answer
 inline constexpr unsigned local = 32;      ///< it was decided on this side
 inline constexpr unsigned only_once = 64;  ///< another try could repeat an effect, whatever the call says
+inline constexpr unsigned tried = 128;     ///< a refusal came only after an attempt had failed
 
 inline constexpr unsigned blame = to_blame | overload;
 }  // namespace fact
