@@ -109,6 +109,7 @@ TEST_P(redelivery_handlers, a_result_means_the_same_however_it_is_spelled) {
   };
   expect("a1", interrupted, [&] { return seawall::call_options{.stop = (shutdown = {}).get_token()}; });
   expect("a1", reporting(detail::stopped_here(verdict::ignored())), no_options);
+  expect("a1", interrupted, [&] { return seawall::call_options{.deadline = clock->now()}; });
   breaker.force_open();
   expect("a1", interrupted, no_options);
 }
@@ -159,6 +160,10 @@ TEST_P(redelivery_handlers, an_open_breaker_holds_messages_in_their_order_and_sp
     EXPECT_EQ(queue.deliver_due(handler), 3U);
     EXPECT_THAT(sender.sent, ElementsAre("a2", "b1", "c1"));
   }
+}
+
+TEST_P(redelivery_handlers, a_failure_counts_though_its_retry_is_refused) {
+  expect_every_spelling(open(), "max_attempts", [&] { return guarded_sender(clock)(message{}); });
 }
 
 TEST_P(redelivery_handlers, an_outcomes_verdict_and_exception_make_the_dead_letter) {

@@ -65,9 +65,11 @@ inline std::optional<delivery_result> thrown_rejection_delivery(const std::excep
   const auto rejected = [](const rejected_error& why) {
     // A cause that is a refusal too came from a nested call, and is all that the attempt met.
     const std::optional<delivery_result> nested = thrown_rejection_delivery(why.cause());
-    const bool tried = nested ? nested->attempted : why.maybe_applied() || why.cause();
-    return std::optional(
-        rejected_delivery({why.code(), why.retry_after()}, is_local(why.code()), tried, why.cause()));
+    const verdict judged = rejected_access::judged(why);
+    const bool tried =
+        nested ? nested->attempted : has_fact(judged, fact::tried) || why.maybe_applied() || why.cause();
+    const bool is_refusal = is_local(why.code()) || was_stopped_here(judged);
+    return std::optional(rejected_delivery({why.code(), why.retry_after()}, is_refusal, tried, why.cause()));
   };
   if (!error) return std::nullopt;
   return visit_exception<rejected_error>(error, rejected, std::optional<delivery_result>());
@@ -85,7 +87,7 @@ inline delivery_result judge_delivery(verdict judged) {
   }
   // A verdict has no code, but only a cancellation is both stopped here and `ignored`.
   const errc code = judged.kind() == verdict_kind::ignored ? errc::cancelled : errc::refused;
-  return rejected_delivery({code, judged.retry_after()}, true, false, nullptr);
+  return rejected_delivery({code, judged.retry_after()}, true, has_fact(judged, fact::tried), nullptr);
 }
 
 template <class T>
