@@ -5,7 +5,8 @@ endif()
 
 seawall_add_test(async_tests
   awaitables.cpp callback_calls.cpp completions.cpp destruction.cpp mixed_callers.cpp nested_calls.cpp
-  pool_waits.cpp schedulers.cpp stack_depth.cpp stress.cpp hedging.cpp hedged_pools.cpp shared_loads.cpp
+  pool_waits.cpp schedulers.cpp stack_depth.cpp stress.cpp hedging.cpp hedged_notes.cpp
+  hedged_pools.cpp shared_loads.cpp
   late_loop.cpp)
 
 # The files share the cost of the headers and pipeline types, so their local names must differ.

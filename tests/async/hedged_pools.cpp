@@ -172,5 +172,33 @@ TEST_F(hedged_pools, racing_branches_end_each_call_once_and_leave_nothing_behind
   EXPECT_TRUE(eventually([&] { return room.snapshot().in_use == 0; }));
 }
 
+TEST_F(hedged_pools, an_attempt_left_behind_in_a_pool_keeps_its_nested_write_from_being_repeated) {
+  const work charge = [this](context&) {
+    ran.step();
+    clock->advance(2s);
+    release.await();
+    return good;
+  };
+  const work order = [this, charge](context& ctx) {
+    return builder().build().call(charge, {.parent = &ctx, .idempotent = false});
+  };
+  const outcome<reply> result = builder().retry().timeout(1s).with(workers).build().try_call(order);
+  EXPECT_EQ(result.why_stopped(), stop_reason::not_idempotent);
+  release.step();
+  workers.shutdown();
+  EXPECT_EQ(ran.count(), 1);
+}
+
+TEST_F(hedged_pools, a_caller_that_leaves_a_pool_blames_only_after_a_fair_time) {
+  const auto policies = builder().with(breaker).with(workers).build();
+  for (const auto& [patience, failures] : {std::pair(5ms, 0), {1000ms, 1}}) {
+    const work hangs = [this, patience = patience](context&) {
+      return clock->advance(patience), release.await(), bad;
+    };
+    EXPECT_EQ(ending(policies.try_call(hangs, {.deadline = clock->now() + patience})), "timed_out");
+    EXPECT_EQ(breaker.snapshot().failures, failures);
+  }
+}
+
 }  // namespace
 }  // namespace seawall::test

@@ -144,5 +144,51 @@ TEST_F(shared_loads, threads_that_read_evict_and_invalidate_never_get_another_ke
   EXPECT_EQ(values.snapshot().values, 0);
 }
 
+TEST_F(shared_loads, one_ignored_may_be_the_loaders_mistake_and_a_second_answers_all) {
+  int misses = 0;
+  const auto counting =
+      builder()
+          .with(values)
+          .on_event([&](const event& told) { misses += told.kind == event_kind::cache_miss ? 1 : 0; })
+          .build();
+  std::vector<watch> calls(100);
+  for (watch& call : calls) call = start(counting, held, keyed);
+  complete({"forbidden", verdict::ignored()});
+  complete({"gone", verdict::ignored()});
+  EXPECT_TRUE(pending.empty());
+  for (const watch& call : calls) EXPECT_EQ(call->state(), call == calls[0] ? "forbidden" : "gone");
+  EXPECT_EQ(misses, 100);
+}
+
+TEST_F(shared_loads, a_loader_whose_client_gives_up_just_before_its_deadline_fails_alone) {
+  const watch hurried = start(cached, held, {.deadline = time_point(100ms), .cache_key = "k"});
+  const auto others = followers(2);
+  clock->advance(99ms);
+  complete(bad);
+  complete(good);
+  EXPECT_EQ(hurried->state(), "failed");
+  for (const watch& call : others) EXPECT_EQ(call->state(), "ok");
+}
+
+TEST_F(shared_loads, a_refusal_answers_only_callers_of_the_same_key_and_no_higher_priority) {
+  const watch loader = start(cached, held, {.key = "a", .cache_key = "k"});
+  const watch alike = start(cached, held, {.priority = priority::low, .key = "a", .cache_key = "k"});
+  const watch urgent = start(cached, held, {.priority = priority::high, .key = "a", .cache_key = "k"});
+  const watch other = start(cached, held, {.key = "b", .cache_key = "k"});
+  complete({"refused", detail::stopped_here(verdict::not_sent())});
+  complete(good);
+  EXPECT_EQ(alike->state() + ' ' + urgent->state() + ' ' + other->state(), "refused ok ok");
+}
+
+TEST_F(shared_loads, a_load_that_asks_for_its_own_key_does_not_wait_for_itself) {
+  watch inner;
+  const callback_work asks_again = [&](context& ctx, const completion<reply>& done) {
+    inner = start(cached, answers(good), {.parent = &ctx, .cache_key = "k"});
+    EXPECT_EQ(inner->state(), "ok");
+    done(good);
+  };
+  EXPECT_EQ(start(cached, asks_again, keyed)->state(), "ok");
+}
+
 }  // namespace
 }  // namespace seawall::test

@@ -84,5 +84,51 @@ TEST_P(failovers, round_robin_starts_at_each_in_turn) {
     EXPECT_EQ(route(spread, {up, up, down}), expected);
 }
 
+TEST_P(failovers, round_robin_shares_out_evenly_what_open_or_failing_endpoints_would_get) {
+  const failover ten({.endpoints = 10, .round_robin = true}, clock);
+  for (const std::size_t open : {0U, 1U}) ten.breaker(open).force_open();
+  ten.breaker(2).force_closed();
+  std::vector<int> served(10);
+  repeat(700, builder().with(ten).build(),
+         [&](context& ctx) { return ctx.endpoint() == 2 ? down : (++served[ctx.endpoint()], up); });
+  EXPECT_EQ(served, (std::vector<int>{0, 0, 0, 100, 100, 100, 100, 100, 100, 100}));
+}
+
+class rounds_fixture : public failover_fixture {
+ protected:
+  const pipeline<retry, failover> thrice = builder().retry({.backoff = constant(1s)}).failover().build();
+
+  static step busy(duration pause) { return fails(verdict::transient(pause)); }
+};
+
+SEAWALL_BEHAVIOUR_SUITE(failover_rounds, rounds_fixture);
+
+TEST_P(failover_rounds, an_endpoint_that_has_asked_for_a_pause_sits_out_until_then) {
+  EXPECT_EQ(route(thrice, {busy(30s), down}), "0 1 1 1 failed");
+  EXPECT_EQ(route(thrice, {down, busy(1500ms)}), "0 1 0 0 1 failed");
+}
+
+TEST_P(failover_rounds, if_all_have_the_retry_waits_for_the_first) {
+  EXPECT_EQ(route(thrice, {busy(30s), busy(20s)}), "0 1 1 0 failed");
+  EXPECT_EQ(starts, (times{0s, 0s, 20s, 30s}));
+}
+
+TEST_P(failover_rounds, the_caller_is_told_of_the_longest_pause) {
+  const script plan = [&](context& ctx) { return ctx.endpoint() == 0 ? busy(30s) : down; };
+  EXPECT_EQ(try_call(thrice, plan).verdict(), verdict::transient(28s));
+}
+
+TEST_P(failover_rounds, one_that_has_failed_for_good_is_left_alone_and_the_others_are_retried) {
+  const step broken = fails(verdict::permanent());
+  EXPECT_EQ(route(thrice, {down, broken}), "0 1 0 0 failed");
+  EXPECT_EQ(route(thrice, {broken, down}), "0 1 1 1 failed");
+  EXPECT_EQ(route(thrice, {broken, broken}), "0 1 failed");
+}
+
+TEST_P(failover_rounds, a_retry_starts_elsewhere_than_where_the_call_hung) {
+  const auto policies = builder().retry().timeout(1s).failover().build();
+  EXPECT_EQ(route(policies, {down.after(1h).or_when_stopped(), up}), "0 1 ok");
+}
+
 }  // namespace
 }  // namespace seawall::test

@@ -103,5 +103,12 @@ TEST_P(retry_budgets, one_pipeline_spends_what_another_earned) {
   EXPECT_EQ(retries_in_failing_calls(1), 2);
 }
 
+TEST_P(retry_budgets, a_call_earns_once_from_two_retries_that_share_it) {
+  use({.ratio = 1, .min_per_second = 0});
+  const auto twice = builder().retry({.budget = budget}).retry({.budget = budget}).build();
+  repeat(5, twice, succeeds());
+  EXPECT_EQ(budget.snapshot().available, 5);
+}
+
 }  // namespace
 }  // namespace seawall::test

@@ -20,6 +20,7 @@ struct quick_call {
   const environment& env;
   time_point deadline;
   const call_options* options = nullptr;
+  const void* earned = nullptr;  ///< the budget that the call has last earned into
 };
 
 /// All that a rule may remember there.

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "seawall/core/pacer.hpp"
 #include "seawall/core/real_clock.hpp"
@@ -62,6 +63,11 @@ class budget_rule {
       const std::int64_t most = most_saved_.get();
       if (saved >= most || saved_.compare_exchange_weak(saved, smaller(saved + earning_.get(), most))) return;
     }
+  }
+
+  /// A call earns once, however many of its policies share the budget. `earned` is the call's own.
+  SEAWALL_INLINE void earn_once(const void*& earned) noexcept {
+    if (std::exchange(earned, this) != this) earn();
   }
 
   /// Returns whether one more attempt may be made.

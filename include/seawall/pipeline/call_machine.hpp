@@ -60,9 +60,6 @@ struct layer {
   /// Whether it runs what is inside as branches.
   [[nodiscard]] virtual bool forks() const noexcept { return false; }
 
-  /// The budget that a call earns into here, if any. `state` is this layer's slot.
-  [[nodiscard]] virtual const void* earns_into(const slot& /*state*/) const noexcept { return nullptr; }
-
  protected:
   ~layer() = default;
 };
@@ -233,6 +230,7 @@ class call_machine : public frame {
 
   [[nodiscard]] const machine_parts& parts() const noexcept { return parts_; }
 
+  const void* earned = nullptr;   ///< the budget that the call has last earned into
   bool is_repeating = false;      ///< a retry, a failover or a hedge has sent the call inward once before
   bool attempt_is_timed = false;  ///< from a layer that stands in for the dependency
 

@@ -52,6 +52,7 @@ inline void branch_off(const call_machine& call, call_machine& inner) noexcept {
   inner.scope().attempt.store(call.result.attempts, relaxed);
   inner.scope().endpoint = call.scope().endpoint;
   inner.is_repeating = call.is_repeating;
+  inner.earned = call.earned;
   inner.scope().share_notes(call.scope());
   inner.reported_expiry = inner.deadline();
   inner.timeout = call.timeout;

@@ -53,18 +53,16 @@ class retry_rule : public idle_when_healthy {
     check_not_negative("retry.max_elapsed", options.max_elapsed);
   }
 
-  /// A call starts now. Returns when it must give up. One that a policy outside is repeating has earned
-  /// already.
-  [[nodiscard]] SEAWALL_INLINE time_point begin(const environment& env,
-                                                bool is_repeating = false) const noexcept {
-    if (budget() != nullptr && !is_repeating) budget()->earn();
+  /// A call starts now. Returns when it must give up.
+  [[nodiscard]] SEAWALL_INLINE time_point begin(const environment& env) const noexcept {
     if (options_.max_elapsed == duration::max()) [[likely]] {
       return never;
     }
     return after(env.time.now(), options_.max_elapsed);
   }
 
-  SEAWALL_INLINE bool quick_enter(const quick_call& call, quick_note& note) const noexcept {
+  SEAWALL_INLINE bool quick_enter(quick_call& call, quick_note& note) const noexcept {
+    if (budget() != nullptr) budget()->earn_once(call.earned);
     note = to_note(begin(call.env));
     return true;
   }

@@ -164,7 +164,8 @@ class call {
 
   result retry(const retry_plan& rule, const place& inside) {
     const duration began = now();
-    if (rule.budget && !repeating_) world_.budgets[*rule.budget].earn();
+    if (rule.budget && !repeating_ && std::exchange(earned_, rule.budget) != rule.budget)
+      world_.budgets[*rule.budget].earn();
     duration backoff{};
     for (int tries = 1;; ++tries) {
       const result made = recalled(enter(inside));
@@ -348,6 +349,7 @@ class call {
   bool only_once_ = false;
   bool child_applied_ = false;  // in the latest attempt
   bool held_up_ = false;
+  std::optional<std::size_t> earned_;
   duration paused_until_{};
   std::optional<duration> attempt_began_;  // the latest, if it was timed
   result thrown_;                          // of the call whose rejection the latest attempt threw

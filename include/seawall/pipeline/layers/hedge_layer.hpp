@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "seawall/pipeline/async/branch.hpp"
+#include "seawall/pipeline/layers/rule_layers.hpp"
 #include "seawall/policies/hedge.hpp"
 
 #define SEAWALL_DETAIL_HEDGE_NEEDS_POOL \
@@ -32,7 +33,7 @@ class basic_hedge_layer : public layer {
     const auto& rule = call.state<hedge_rule>();
     const slot* const pool = pool_inside(call);
     if (pool == nullptr && async_driver::of(call) == nullptr) return refuse_blocking(call);
-    if (rule.budget() != nullptr && !has_earned(call, *rule.budget())) rule.budget()->earn();
+    earn(call, rule.budget());
     // A submitted call is in its pool already, and nobody waits for it.
     if (!rule.applies_to(call) || (pool != nullptr && !*pool)) return step::inward;
     if (!may_start(call)) return step::outward;
@@ -97,15 +98,6 @@ class basic_hedge_layer : public layer {
       if (parts.plan.layers[index]->hands_off()) return &parts.shared.slots[index];
     }
     return nullptr;
-  }
-
-  /// A call earns once, also if it comes here again, or shares the budget with a retry.
-  static bool has_earned(const call_machine& call, const budget_rule& budget) noexcept {
-    const machine_parts& parts = call.parts();
-    for (std::size_t index = 0; index < parts.plan.count; ++index) {
-      if (parts.plan.layers[index]->earns_into(parts.shared.slots[index]) == &budget) return true;
-    }
-    return call.is_repeating;
   }
 
   SEAWALL_COLD static step refuse_blocking(call_machine& call) {

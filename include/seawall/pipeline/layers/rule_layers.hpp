@@ -15,15 +15,22 @@ namespace seawall::detail {
 
 struct passive_layer final : layer {};
 
+/// `budget` may be null. A call that a policy outside is repeating has earned already.
+inline void earn(call_machine& call, budget_rule* budget) noexcept {
+  if (budget != nullptr && !call.is_repeating) budget->earn_once(call.earned);
+}
+
 struct retry_layer final : layer {
   using memory = retry_rule::cursor;
 
   step enter(call_machine& call) const override {
-    call.remember(memory{.give_up_at = call.state<retry_rule>().begin(call.env(), call.is_repeating)});
+    earn(call, call.state<retry_rule>().budget());
+    call.remember(memory{.give_up_at = call.state<retry_rule>().begin(call.env())});
     return step::inward;
   }
 
   void adopt(call_machine& call, quick_note note) const noexcept override {
+    if (const budget_rule* const budget = call.state<retry_rule>().budget()) call.earned = budget;
     call.remember(memory{.give_up_at = time_in(note)});
   }
 
@@ -38,10 +45,6 @@ struct retry_layer final : layer {
 
   step resume(call_machine& call, wake /*how*/) const override {
     return retry_rule::resume(call) ? step::inward : step::outward;
-  }
-
-  [[nodiscard]] const void* earns_into(const slot& state) const noexcept override {
-    return state ? static_cast<const retry_rule*>(state.get())->budget() : nullptr;
   }
 };
 
