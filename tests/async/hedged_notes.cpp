@@ -41,6 +41,7 @@ class hedged_notes : public hedging_fixture {
 
   const failover three{{.endpoints = 3}, clock};
   const step down = fails().after(5ms);
+  const step hangs = fails().after(1s).or_when_stopped();
   int charges = 0;
 };
 
@@ -61,20 +62,20 @@ TEST_P(hedged_notes, what_is_final_at_other_endpoints_does_not_end_the_first_att
 }
 
 TEST_P(hedged_notes, an_endpoint_that_hangs_is_taken_out) {
-  for (int call = 0; call < 20; ++call) EXPECT_EQ(route(three, 2, {slow, quick, quick}), "0 1 quick");
+  for (int call = 0; call < 20; ++call) EXPECT_EQ(route(three, 2, {hangs, quick, quick}), "0 1 quick");
   EXPECT_EQ(three.breaker(0).state(), circuit_state::open);
-  EXPECT_EQ(route(three, 2, {slow, quick, quick}), "1 quick");
+  EXPECT_EQ(route(three, 2, {hangs, quick, quick}), "1 quick");
 }
 
 TEST_P(hedged_notes, but_not_one_that_loses_narrowly_or_started_later) {
-  EXPECT_EQ(route(three, 2, {slow, succeeds("close").after(101ms), quick}), "0 1 close");
-  EXPECT_EQ(route(three, 2, {succeeds("first").after(300ms), slow, quick}), "0 1 first");
+  EXPECT_EQ(route(three, 2, {hangs, succeeds("close").after(101ms), quick}), "0 1 close");
+  EXPECT_EQ(route(three, 2, {succeeds("first").after(300ms), hangs, quick}), "0 1 first");
   EXPECT_EQ(three.breaker(0).snapshot().failures + three.breaker(1).snapshot().failures, 0);
 }
 
 TEST_P(hedged_notes, nor_one_whose_caller_cancels) {
   clock->call_after(500ms, [this] { stop.request_stop(); });
-  EXPECT_EQ(ending(run(recording().hedge().with(three).build(), slow, stoppable())), "cancelled");
+  EXPECT_EQ(ending(run(recording().hedge().with(three).build(), hangs, stoppable())), "cancelled");
   EXPECT_EQ(three.breaker(0).snapshot().failures, 0);
 }
 

@@ -200,5 +200,13 @@ TEST_F(hedged_pools, a_caller_that_leaves_a_pool_blames_only_after_a_fair_time) 
   }
 }
 
+TEST_F(hedged_pools, a_backoff_jumps_although_another_branch_waits_for_its_load) {
+  const auto policies =
+      builder().hedge({.delay = 0s}).cache<reply>({}).retry({.backoff = constant(1s)}).with(workers).build();
+  const work second_time = [](context& ctx) { return ctx.attempt() == 1 ? bad : good; };
+  EXPECT_EQ(ending(policies.try_call(second_time, {.cache_key = "k"})), "ok");
+  EXPECT_EQ(now(), 1s);
+}
+
 }  // namespace
 }  // namespace seawall::test

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -122,19 +123,22 @@ class basic_hedge_layer : public layer {
     });
   }
 
-  /// A manual clock may jump if no branch has work in progress.
+  /// A manual clock may jump if no branch has work in progress. One that waits for another call does not hold
+  /// it back if some branch waits for the time: that branch may be the call.
   [[nodiscard]] pause next_pause(const call_machine& call) const noexcept {
     const auto& hedged = call.remembered<memory>();
-    pause all{hedged.progress.next_at, waiting_for::time};
+    time_point limit = hedged.progress.next_at;
+    std::optional<waiting_for> reason;
     hedged.contest->for_each_running([&](const race::runner& one) {
       const call_machine& inner = one.driver->machine();
       if (!inner.is_waiting()) return;  // it has ended
       const pause own =
           waits_in_hedge(inner) ? next_pause(inner) : pause{one.driver->wakes_at(), one.driver->awaits()};
-      all.limit = smaller(all.limit, own.limit);
-      if (own.reason != waiting_for::time) all.reason = waiting_for::work;
+      limit = smaller(limit, own.limit);
+      if (!reason || reason == waiting_for::another_call || own.reason == waiting_for::work)
+        reason = own.reason;
     });
-    return all;
+    return {limit, reason.value_or(waiting_for::time)};
   }
 
   void add_branch(call_machine& call) const {
