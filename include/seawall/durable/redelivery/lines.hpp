@@ -47,9 +47,9 @@ class waiting_lines {
   static constexpr std::size_t max_lines = 1000;
   static constexpr std::size_t max_members = 100'000;
 
-  /// How long `count` offers take at the pace that is affordable for guesses: ten a second.
+  /// How long `count` offers take at the pace that is affordable for guesses: four a second.
   static constexpr duration paced(std::size_t count) noexcept {
-    return static_cast<int>(count) * std::chrono::milliseconds(100);
+    return static_cast<int>(count) * std::chrono::milliseconds(250);
   }
 
   [[nodiscard]] std::size_t members() const {
