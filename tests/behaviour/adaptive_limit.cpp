@@ -152,6 +152,14 @@ TEST_P(adaptive_limits, failures_lower_it_to_min_limit_with_an_event_for_each_ch
   }
 }
 
+TEST_P(adaptive_limits, the_way_back_from_failures_ends_at_a_new_max_limit) {
+  use({.initial_limit = 60, .min_calls = 10});
+  repeat(900, limited, fails());
+  ASSERT_EQ(limit(), 2);
+  limiter.reconfigure({.initial_limit = 10, .max_limit = 10, .min_calls = 10});
+  EXPECT_EQ(settles_at(4, 10ms), 6);
+}
+
 TEST_P(adaptive_limits, failures_up_to_max_failure_rate_are_borne) {
   for (const int failures : {10, 11}) {
     use({});

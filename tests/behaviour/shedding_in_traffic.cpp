@@ -18,8 +18,6 @@ class shedding : public traffic {
     limited = builder().with(limiter).build();
   }
 
-  [[nodiscard]] pipeline_builder<> builder() const { return pipeline_builder("test").clock(clock).seed(1); }
-
   void takes(const std::function<duration()>& latency) {
     dependency = [latency](context&) { return succeeds().after(latency()); };
   }
@@ -31,6 +29,12 @@ class shedding : public traffic {
   /// A share of the callers wait only for `patience`.
   void impatient(double share, duration patience) {
     caller = [=, this] { return call_options{.deadline = clock->now() + (draw() < share ? patience : 1h)}; };
+  }
+
+  std::stop_token cancelled_after(duration delay) {
+    const std::stop_source source = new_stop_source();
+    clock->call_after(delay, [source] { std::stop_source(source).request_stop(); });
+    return source.get_token();
   }
 
   [[nodiscard]] int limit() const { return limiter.snapshot().limit; }
@@ -129,6 +133,41 @@ TEST_F(shedding, the_limit_stays_down_where_the_failures_come_back_with_the_load
   }
   EXPECT_EQ(highest, 6);
   drain();
+}
+
+TEST_F(shedding, the_quick_successes_of_impatient_callers_do_not_lower_the_baseline) {
+  use({.initial_limit = 40});
+  takes([&] { return draw() < 0.5 ? 2ms : 58ms; });
+  for (const double share : {0.0, 0.95, 0.0, 0.5}) {
+    impatient(share, 5ms);
+    EXPECT_EQ(offer(limited, 400, 5s).shed, 0) << share;
+    EXPECT_GT(limiter.snapshot().baseline, 24ms) << share;
+  }
+}
+
+TEST_F(shedding, patient_callers_who_come_after_impatient_ones_are_not_shed) {
+  use({.initial_limit = 40});
+  takes([&] { return exponential(30ms); });
+  for (const double share : {1.0, 0.95, 0.0}) {
+    impatient(share, 10ms);
+    EXPECT_EQ(offer(limited, 400, 8s).shed, 0) << share;
+  }
+}
+
+TEST_F(shedding, overload_lowers_the_limit_though_every_caller_gives_up) {
+  workers = 10;
+  takes([&] { return 25ms + exponential(25ms); });
+  for (const duration patience : times{150ms, 400ms}) {
+    for (const bool cancels : {false, true}) {
+      use({.initial_limit = 100});
+      impatient(1, patience);
+      if (cancels) caller = [&, patience] { return call_options{.stop = cancelled_after(patience)}; };
+      offer(limited, 100, 4s);
+      offer(limited, 400, 20s);
+      EXPECT_GT(offer(limited, 400, 5s).latencies.size(), 0.8 * 200 * 5) << patience.count() << cancels;
+      EXPECT_LT(limit(), 30);
+    }
+  }
 }
 
 TEST_F(shedding, a_throttle_opens_within_a_window_of_a_recovery_though_a_few_calls_still_fail) {

@@ -41,6 +41,8 @@ class traffic : public ::testing::Test {
 
   ~traffic() override { drain(); }
 
+  [[nodiscard]] pipeline_builder<> builder() const { return pipeline_builder("test").clock(clock).seed(1); }
+
   void drain() {
     while (clock->step()) {
     }

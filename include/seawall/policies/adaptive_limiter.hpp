@@ -71,12 +71,8 @@ class adaptive_rule {
     const call_scope& scope = scope_of(ctx);
     if (result.is_success() || result.suggests_overload()) {
       record(held.started, result.suggests_overload(), scope.env, scope.options, ctx.attempt());
-    } else if (ctx.remaining() == duration::zero()) {
-      // It counts only once it has outlasted the baseline, and then as if it had as long again to go.
-      cut_short_.fetch_add(1);
-      const duration usual(baseline_.load());
-      if (usual > duration::zero() && until(held.started, time_->now()) > usual)
-        record(held.started - usual, false, scope.env, scope.options, ctx.attempt());
+    } else if (!result.is_final_answer()) {
+      record_if_given_up(held.started, ctx);
     }
   }
 
@@ -153,6 +149,19 @@ class adaptive_rule {
       add_square(static_cast<double>(taken));
     }
     if (left == 1) end_round(env, options, attempt);
+  }
+
+  // Under overload every caller may give up before an answer comes. Such a call is measured once it has
+  // outlasted the baseline, as if it had a baseline still to go.
+  SEAWALL_COLD void record_if_given_up(time_point started, const context& ctx) noexcept {
+    const call_scope& scope = scope_of(ctx);
+    const duration taken = until(started, time_->now());
+    // A client that is given the deadline may give up a little early.
+    if (ctx.remaining() > taken / 4 && !scope.cancelled()) return;
+    cut_short_.fetch_add(1);
+    const duration usual(baseline_.load());
+    if (usual > duration::zero() && taken > usual)
+      record(started - usual, false, scope.env, scope.options, ctx.attempt());
   }
 
   void add_square(double latency) noexcept {

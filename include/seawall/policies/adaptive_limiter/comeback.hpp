@@ -16,6 +16,8 @@ class comeback {
   /// Whether rounds should be short, and go to `is_failing` and `next_limit`.
   [[nodiscard]] bool is_under_way() const noexcept { return under_way_; }
 
+  void keep_within(int max_limit) noexcept { goal_ = smaller(goal_, max_limit); }
+
   /// Failures would cut the limit from `before` to `cut`. Returns where it goes instead.
   [[nodiscard]] int fall(int before, int cut) noexcept {
     if (goal_ == 0) goal_ = before;

@@ -44,10 +44,13 @@ class latency_baseline {
   /// Whether the round has slow calls of a kind that the baseline was measured without.
   [[nodiscard]] bool lacks_slow_calls() const noexcept {
     if (round_.latency <= value_) return false;
-    return (new_tail_for_ > 0 && round_.spread() > wide) || (partial_ && !round_.is_partial());
+    if (new_tail_for_ > 0 && round_.spread() > wide) return true;
+    // Calls that are given up are measured only once there is a baseline.
+    return partial_ && (is_first_ || !round_.is_partial());
   }
 
   void set(double latency, origin source) noexcept {
+    is_first_ = value_ == 0;
     value_ = latency;
     source_ = source;
     partial_ = round_.is_partial();
@@ -92,7 +95,8 @@ class latency_baseline {
   int rounds_ = 0;          ///< that `value_` is the mean of
   int new_tail_for_ = 0;
   origin source_ = origin::any_load;
-  bool partial_ = false;
+  bool partial_ = false;  ///< of the round that it was set from, as is the next
+  bool is_first_ = false;
 };
 
 }  // namespace seawall::detail

@@ -40,6 +40,7 @@ class limit_search {
   /// Keeps what it has learnt.
   void retune(const adaptive_limit_options& options) noexcept {
     options_ = options;
+    comeback_.keep_within(options.max_limit);
     set(limit_);
   }
 
