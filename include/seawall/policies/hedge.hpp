@@ -1,5 +1,6 @@
 // Hedging: when an attempt is slow, starts another beside it. The first success wins and the others are
-// cancelled. Only calls that are idempotent, or have an idempotency key, are hedged.
+// cancelled. Only calls that are idempotent, or have an idempotency key, are hedged. While hedges mostly
+// lose, they start later.
 //
 // Attempts overlap, so the operation may be invoked on several threads at once. A blocking call needs a
 // thread pool inside the hedge.
@@ -15,6 +16,7 @@
 #include "seawall/core/retry_budget.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"
+#include "seawall/policies/hedge/hedge_score.hpp"
 
 namespace seawall {
 
@@ -45,13 +47,17 @@ class hedge_rule {
   /// One call's progress.
   struct cursor {
     time_point began;
+    time_point last_began;
     time_point next_at = never;  ///< when another branch is due
     int started = 0;
     bool retried = false;  ///< in any branch, as is the next
     bool nested_retried = false;
     bool may_add = true;
     bool is_invited = false;  ///< the next branch costs no budget
-    bool decided = false;     ///< the call holds its result
+    bool is_timed = false;    ///< the next branch is due to the delay, and not to a failure
+    bool was_put_off = false;
+    bool has_raced = false;  ///< a branch has been started for the delay
+    bool decided = false;    ///< the call holds its result
   };
 
   explicit hedge_rule(const hedge_options& options) : options_(options) {
@@ -84,16 +90,21 @@ class hedge_rule {
   void started(cursor& progress, const frame& call) const noexcept {
     const time_point now = call.now();
     if (++progress.started == 1) progress.began = now;
+    progress.last_began = now;
+    progress.has_raced = progress.has_raced || progress.is_timed;
+    progress.is_timed = true;
     progress.may_add = progress.started < options_.max_attempts;
     progress.next_at = progress.may_add ? after(now, delay()) : never;
   }
 
   /// A branch has ended, and the call holds its result.
-  static void ended(cursor& progress, frame& call) noexcept {
+  void ended(cursor& progress, frame& call, bool is_first) const noexcept {
     call.recall();
     const call_record& result = call.result;
     progress.next_at = never;
+    progress.is_timed = false;
     progress.decided = !result.has(fact::not_final);
+    if (progress.decided) keep_score(progress, call, !is_first);
     progress.retried = progress.retried || result.retried;
     progress.nested_retried = progress.nested_retried || result.nested_retried;
     // Whoever has asked for a pause gets it, and so does a dependency that has had its retries.
@@ -105,7 +116,8 @@ class hedge_rule {
   }
 
   /// The call has failed. A retry outside must also know of the retries in the branches that ended earlier.
-  static void failed(const cursor& progress, frame& call) noexcept {
+  void failed(const cursor& progress, frame& call) const noexcept {
+    if (!progress.decided && !call.cancelled()) keep_score(progress, call, false);
     call_record& result = call.result;
     result.retried = result.retried || progress.retried;
     result.nested_retried = result.nested_retried || progress.nested_retried;
@@ -117,6 +129,7 @@ class hedge_rule {
     if (!call.env().time.has_reached(progress.next_at)) return false;
     progress.next_at = never;
     if (call.cancelled() || call.out_of_time() || !has_somewhere_to_go(call)) return false;
+    if (progress.is_timed && score_.is_backing_off() && put_off(progress, call)) return false;
     const bool paid = std::exchange(progress.is_invited, false) || budget() == nullptr || budget()->spend();
     call.notify(paid ? event_kind::hedge_started : event_kind::hedge_refused,
                 until(progress.began, call.now()));
@@ -129,9 +142,28 @@ class hedge_rule {
     if (latency_) latency_->record(until(progress.began, call.now()));
   }
 
-  [[nodiscard]] hedge_snapshot snapshot() const noexcept { return {delay()}; }
+  [[nodiscard]] hedge_snapshot snapshot() const noexcept { return {score_.stretched(delay())}; }
 
  private:
+  void keep_score(const cursor& progress, const frame& call, bool by_later_branch) const noexcept {
+    if (by_later_branch) {
+      if (progress.has_raced) score_.won();
+    } else if (progress.has_raced || score_.is_backing_off()) {
+      const duration took = until(progress.began, call.now());
+      if (progress.has_raced) score_.lost(took);
+      score_.measure(took, progress.decided);
+    }
+  }
+
+  /// The usual latency may rise while the call waits, so this is asked again each time the hedge is due.
+  bool put_off(cursor& progress, const frame& call) const noexcept {
+    const time_point due = after(progress.last_began, score_.stretched(delay()));
+    if (due <= call.now() || (!progress.was_put_off && score_.is_trial())) return false;
+    progress.was_put_off = true;
+    progress.next_at = due;
+    return true;
+  }
+
   /// Also from what branches that are still running have done and been told.
   static bool has_somewhere_to_go(const frame& call) noexcept {
     const call_notes& notes = *call.notes();
@@ -143,6 +175,7 @@ class hedge_rule {
 
   hedge_options options_;
   shared<recent_latency> latency_;
+  mutable hedge_score score_;
 };
 
 }  // namespace detail

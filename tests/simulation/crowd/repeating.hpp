@@ -100,7 +100,9 @@ class hedge_subject final : public subject {
     for (const pass& each : through.of->passes) {
       if (each.gave.retry_after != duration::zero() || each.is_choice) unhindered = false;
     }
-    if (measures_) return;  // its delay may have moved since it was read
+    // Its delay may have moved since it was read: by measuring, or after 32 hedges that lost.
+    const auto was_hedged = [](const pass* other) { return other->inner.size() > 1; };
+    if (measures_ || std::ranges::count_if(passes, was_hedged) > 32) return;
     if (exists) {
       require(follows_a_failure || branches[index]->began.at == previous.began.at + through.reading,
               "a hedge starts after the delay, or after a transient failure", through);

@@ -180,7 +180,7 @@ class basic_hedge_layer : public layer {
     call.result.attempts = hedged.attempts + hedged.contest->running();  // for events
     if (call.result.ok() && hedged.first_is_running) call.state<hedge_rule>().measure(hedged.progress, call);
     if (ended.is_first) hedged.first_is_running = false;
-    hedge_rule::ended(hedged.progress, call);
+    call.state<hedge_rule>().ended(hedged.progress, call, ended.is_first);
     if (hedged.progress.decided) call_off_branches(call);
   }
 
@@ -198,7 +198,7 @@ class basic_hedge_layer : public layer {
     hedged.contest->for_each_running([&](const race::runner& loser) { result.attempts += loser.attempts(); });
     result.maybe_applied = hedged.maybe_applied || result.attempts != hedged.attempts;
     call.scope().attempt.store(result.attempts, relaxed);
-    if (!result.ok()) hedge_rule::failed(hedged.progress, call);
+    if (!result.ok()) call.state<hedge_rule>().failed(hedged.progress, call);
     hedged.contest->close();
     std::destroy_at(&hedged);
 
