@@ -22,6 +22,9 @@ int main(int argc, char** argv) {
   overload::outage(out);
   overload::surge(out);
   overload::stragglers(out);
+  overload::busy_hedge(out);
+  overload::long_tail(out);
+  overload::recovery(out);
 
   fmt::print("\nThe charts are in {}. Targets missed: {}\n", out.folder, out.misses);
   return out.misses == 0 ? 0 : 1;

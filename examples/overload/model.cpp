@@ -54,7 +54,7 @@ void server::serve() {
   for (; busy_ < shape_.workers && !waiting_.empty(); waiting_.pop_front()) {
     ++busy_;
     const bool straggles = shape_.stragglers > 0 && world_.uniform() < shape_.stragglers;
-    world_.clock->call_after(world_.around(shape_.service * (straggles ? 50 : 1), shape_.spread),
+    world_.clock->call_after(world_.around(shape_.service * (straggles ? shape_.slowdown : 1), shape_.spread),
                              [this, done = waiting_.front()] {
                                --busy_;
                                serve();
@@ -77,9 +77,17 @@ double mean_of(const std::vector<double>& each_second, duration from, duration t
          in_seconds(to - from);
 }
 
-double p99_of(std::vector<duration> latencies) {
+double worst_ratio(const std::vector<double>& part, const std::vector<double>& whole, duration period) {
+  double worst = 0;
+  for (duration to = period; to / 1s <= std::ssize(whole); to += 1s) {
+    worst = std::max(worst, mean_of(part, to - period, to) / mean_of(whole, to - period, to));
+  }
+  return worst;
+}
+
+double percentile_of(std::vector<duration> latencies, std::size_t percent) {
   if (latencies.empty()) return 0;
-  const auto rank = latencies.begin() + static_cast<std::ptrdiff_t>(latencies.size() * 99 / 100);
+  const auto rank = latencies.begin() + static_cast<std::ptrdiff_t>(latencies.size() * percent / 100);
   std::nth_element(latencies.begin(), rank, latencies.end());
   return 1000 * in_seconds(*rank);
 }

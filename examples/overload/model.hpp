@@ -59,7 +59,8 @@ struct server_shape {
   duration service;  ///< the mean time for one request
   double spread;
   std::size_t queue;      ///< requests that may wait; any more are refused at once
-  double stragglers = 0;  ///< the share of requests that take 50 times as long
+  double stragglers = 0;  ///< the share of requests that take `slowdown` times as long
+  int slowdown = 50;
 
   [[nodiscard]] double capacity() const { return workers / in_seconds(service); }
 };
@@ -86,13 +87,26 @@ class server {
 
 void start(const client& policies, const operation& attempt, const on_outcome& ended);
 
+/// Whether an adaptive limit refused the call.
+inline bool was_shed(const seawall::outcome<reply>& ended) {
+  const auto why = ended.rejection();
+  return why && why->code == seawall::errc::overloaded;
+}
+
 /// Adds one to the count for the second that `moment` is in, unless that is past the last.
 void count_at(std::vector<double>& each_second, duration moment);
 
 /// The mean of the values from second `from` up to `to`.
 double mean_of(const std::vector<double>& each_second, duration from, duration to);
 
+/// The most that `part` is of `whole`, in any period of this length.
+double worst_ratio(const std::vector<double>& part, const std::vector<double>& whole, duration period);
+
 /// In milliseconds. Zero if there are none.
-double p99_of(std::vector<duration> latencies);
+double percentile_of(std::vector<duration> latencies, std::size_t percent);
+
+inline double p99_of(const std::vector<duration>& latencies) {
+  return percentile_of(latencies, 99);
+}
 
 }  // namespace overload

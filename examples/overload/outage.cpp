@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <optional>
 
 #include "model.hpp"
@@ -22,13 +21,7 @@ struct outage_record {
   std::vector<double> succeeded = offered;  ///< by the second in which the call was made
 
   /// The most requests for each call in any period of this length.
-  [[nodiscard]] double worst_load(duration period) const {
-    double worst = 0;
-    for (duration to = period; to <= outage_ends; to += 1s) {
-      worst = std::max(worst, mean_of(requests, to - period, to) / mean_of(offered, to - period, to));
-    }
-    return worst;
-  }
+  [[nodiscard]] double worst_load(duration period) const { return worst_ratio(requests, offered, period); }
 
   [[nodiscard]] double final_success() const {
     return mean_of(succeeded, outage_ends - 10s, outage_ends - 5s) /

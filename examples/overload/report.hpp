@@ -36,5 +36,8 @@ void contention(report& out);
 void outage(report& out);
 void surge(report& out);
 void stragglers(report& out);
+void busy_hedge(report& out);
+void long_tail(report& out);
+void recovery(report& out);
 
 }  // namespace overload

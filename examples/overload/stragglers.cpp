@@ -1,4 +1,5 @@
-// Experiment 4: one reply in fifty is fifty times slower than the rest.
+// Experiments 4 and 5: hedging where one reply in fifty is far slower than the rest, and where slow replies
+// come from a queue.
 
 #include <fmt/core.h>
 
@@ -15,14 +16,24 @@ constexpr server_shape straggling{
     .workers = 20, .service = 10ms, .spread = 0.2, .queue = 1000, .stragglers = 0.02};
 
 struct tail_record {
+  double p50 = 0;
   double p99 = 0;
   double extra_requests = 0;  ///< as a share of the calls
+
+  /// Keeps the worse of each figure.
+  void add(const tail_record& other) {
+    *this = {std::max(p50, other.p50), std::max(p99, other.p99),
+             std::max(extra_requests, other.extra_requests)};
+  }
 };
 
-tail_record call_stragglers(unsigned seed, std::optional<seawall::hedge_options> hedging) {
+constexpr server_shape busy{.workers = 4, .service = 10ms, .spread = 0.1, .queue = 100'000};
+
+tail_record call_hedged(const server_shape& shape, double per_second, unsigned seed,
+                        std::optional<seawall::hedge_options> hedging, bool budgeted = true) {
   world place(seed);
-  server backend(place, straggling);
-  if (hedging) hedging->budget = seawall::retry_budget({}, place.clock);
+  server backend(place, shape);
+  if (hedging && budgeted) hedging->budget = seawall::retry_budget({}, place.clock);
   const client policies =
       hedging ? client(place.builder().hedge(*hedging).build()) : client(place.builder().build());
 
@@ -31,13 +42,14 @@ tail_record call_stragglers(unsigned seed, std::optional<seawall::hedge_options>
   const operation attempt = [&](seawall::context&, const respond& done) {
     ++requests, backend.request(done);
   };
-  place.offer(400, 20s, [&] {
+  place.offer(per_second, 20s, [&] {
     start(policies, attempt, [&, began = place.now()](const seawall::outcome<reply>& ended) {
       latencies.push_back(ended.ok() ? place.now() - began : duration::max());
     });
   });
   place.drain();
-  return {p99_of(latencies), requests / static_cast<double>(latencies.size()) - 1};
+  return {percentile_of(latencies, 50), p99_of(latencies),
+          requests / static_cast<double>(latencies.size()) - 1};
 }
 
 }  // namespace
@@ -46,7 +58,8 @@ void stragglers(report& out) {
   fmt::print("\n4. Slow replies (worst of {} seeds)\n\n", out.seeds);
   fmt::print("| Client | p99 | Times better | More requests |\n|---|--:|--:|--:|\n");
   std::vector<double> unhedged;
-  for (unsigned seed = 1; seed <= out.seeds; ++seed) unhedged.push_back(call_stragglers(seed, {}).p99);
+  for (unsigned seed = 1; seed <= out.seeds; ++seed)
+    unhedged.push_back(call_hedged(straggling, 400, seed, {}).p99);
   const double plain = *std::max_element(unhedged.begin(), unhedged.end());
   fmt::print("| No hedge | {:.0f} ms | | |\n", plain);
 
@@ -60,8 +73,8 @@ void stragglers(report& out) {
     tail_record worst;
     double gain = 1e9;
     for (unsigned seed = 1; seed <= out.seeds; ++seed) {
-      const tail_record seen = call_stragglers(seed, options);
-      worst = {std::max(worst.p99, seen.p99), std::max(worst.extra_requests, seen.extra_requests)};
+      const tail_record seen = call_hedged(straggling, 400, seed, options);
+      worst.add(seen);
       gain = std::min(gain, unhedged[seed - 1] / seen.p99);
     }
     fmt::print("| {} | {:.0f} ms | {:.1f} | {:.1f}% |\n", name, worst.p99, gain, 100 * worst.extra_requests);
@@ -75,6 +88,33 @@ void stragglers(report& out) {
   out.at_least("times that hedging cuts p99", least_gain, 5);
   out.at_most("more requests", most_extra, 0.06);
   out.draw_bars("overload-stragglers.svg", {latency, load});
+}
+
+void busy_hedge(report& out) {
+  fmt::print("\n5. Hedging at 88% load (worst of {} seeds)\n\n", out.seeds);
+  fmt::print("| Client | p50 | p99 | More requests |\n|---|--:|--:|--:|\n");
+  panel latency{"p50, in milliseconds", {}};
+  panel load{"Requests for 100 calls", {}};
+  const auto measure = [&](const char* name, const std::optional<seawall::hedge_options>& options,
+                           bool budgeted) {
+    tail_record worst;
+    for (unsigned seed = 1; seed <= out.seeds; ++seed)
+      worst.add(call_hedged(busy, 0.88 * busy.capacity(), seed, options, budgeted));
+    fmt::print("| {} | {:.0f} ms | {:.0f} ms | {:.1f}% |\n", name, worst.p50, worst.p99,
+               100 * worst.extra_requests);
+    latency.data.push_back({name, {worst.p50}});
+    load.data.push_back({name, {100 * (1 + worst.extra_requests)}});
+    return worst;
+  };
+  const tail_record plain = measure("No hedge", {}, false);
+  tail_record hedged = measure("After 15 ms", seawall::hedge_options{.delay = 15ms}, true);
+  hedged.add(measure("After the p95", seawall::hedge_options{.percentile = 0.95}, true));
+  hedged.add(measure("15 ms, no budget", seawall::hedge_options{.delay = 15ms}, false));
+
+  fmt::print("\n");
+  out.at_most("p50 against no hedge", hedged.p50 / plain.p50, 1.5);
+  out.at_most("more requests", hedged.extra_requests, 0.05);
+  out.draw_bars("overload-busy-hedge.svg", {latency, load});
 }
 
 }  // namespace overload
