@@ -67,7 +67,7 @@ class waiting_lines {
   [[nodiscard]] std::vector<place> call_firsts(time_point now) {
     const std::lock_guard lock(mutex_);
     // A cause may end sooner than it says, as when a breaker is reset. That is worth asking for a backlog.
-    const duration patience = larger<duration>(paced(lines_.size()), std::chrono::seconds(1));
+    const auto patience = larger<duration>(paced(lines_.size()), std::chrono::seconds(1));
     std::vector<place> called;
     for (line& each : lines_) {
       const bool ask_early = each.waiting.size() > 1 && until(each.refused_at, now) >= patience;

@@ -113,7 +113,7 @@ class pass : pinned {
     const claim& mine = *current_;
     if (result.attempted) return queue_.rule.after_attempt(mine.given, result.judged, now, mine.backoff);
     if (is_stopping_) return {next_step::kind::untouched};
-    const duration longest =
+    const auto longest =
         larger<duration>(waiting_lines::paced(queue_.lines.members()), std::chrono::seconds(30));
     return queue_.rule.after_refusal(mine.given, result.judged.retry_after(), now,
                                      until(mine.held_since.value_or(now), now), longest);

@@ -78,7 +78,7 @@ struct redelivery_rule {
                                         duration held_for, duration longest) const noexcept {
     const duration life = until(now, expiry(given));
     // Half of its life is kept, so that it does not die of age after the refusal has ended.
-    const duration most =
+    const auto most =
         larger<duration>(smaller(smaller(held_for, longest), life / 2), std::chrono::seconds(1));
     random_stream spread =
         seeded_stream(std::hash<std::string>()(given.id), static_cast<std::uint64_t>(life.count()));
