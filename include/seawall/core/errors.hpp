@@ -32,6 +32,14 @@ enum class errc : std::uint8_t {
   key_too_long,
 };
 
+}  // namespace seawall
+
+// Before any comparison of two codes, which makes clang ask this.
+template <>
+struct std::is_error_code_enum<seawall::errc> : std::true_type {};
+
+namespace seawall {
+
 [[nodiscard]] constexpr std::string_view to_string(errc code) noexcept {
   switch (code) {
     case errc::circuit_open: return "circuit_open";
@@ -180,6 +188,3 @@ enum class stop_reason : std::uint8_t {
 }
 
 }  // namespace seawall
-
-template <>
-struct std::is_error_code_enum<seawall::errc> : std::true_type {};
