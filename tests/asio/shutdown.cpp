@@ -135,6 +135,20 @@ TEST_P(asio_shutdown, waits_for_a_thread_that_is_granting_a_permit_or_cancelling
   }
 }
 
+// Until a call is let go, another thread may post for it, which would race with the strand's clean-up.
+TEST_P(asio_shutdown, lets_calls_go_before_a_strand_is_emptied_though_the_strand_is_younger) {
+  start(policies(patient), answering);
+  settle();
+  executor = net::make_strand(*io);
+  const caller& in_backoff = start(policies(patient), throwing);
+  settle();
+  bool was_let_go = false;
+  const auto look = [&](void*) { was_let_go = in_backoff.handler.expired(); };
+  net::post(executor, [queued = std::shared_ptr<void>(nullptr, look)] {});
+  destroy_loop();
+  EXPECT_TRUE(was_let_go);
+}
+
 INSTANTIATE_TEST_SUITE_P(clocks_and_strands, asio_shutdown,
                          ::testing::Combine(::testing::Bool(), ::testing::Bool()));
 

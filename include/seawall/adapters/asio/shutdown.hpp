@@ -23,7 +23,11 @@ class shutdown_service final : public net::execution_context::service {
 
   static inline net::execution_context::id id;
 
-  explicit shutdown_service(net::execution_context& owner) : service(owner) {}
+  /// Services shut down from the youngest to the oldest. Calls must stop posting before the strands' service
+  /// empties their queues, which it does without regard for other threads, so a strand is made first.
+  explicit shutdown_service(net::execution_context& owner) : service(owner) {
+    const net::strand<context_name> first(context_name{&owner});
+  }
 
   void add(client& call) noexcept {
     const std::lock_guard lock(mutex_);
@@ -36,6 +40,20 @@ class shutdown_service final : public net::execution_context::service {
   }
 
  private:
+  /// As much of an executor as making a strand takes. Nothing is ever given to it to run.
+  struct context_name {
+    net::execution_context* owner;
+
+    [[nodiscard]] net::execution_context& query(net::execution::context_t /*tag*/) const noexcept {
+      return *owner;
+    }
+
+    template <class Work>
+    void execute(Work /*work*/) const {}
+
+    bool operator==(const context_name&) const noexcept = default;
+  };
+
   void shutdown() override {
     while (client* const call = take()) call->shut_down();
   }
