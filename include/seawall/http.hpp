@@ -100,6 +100,11 @@ bool is_replay(const Headers& headers) {
   return false;
 }
 
+/// RFC 9110, 15.2: the real reply is yet to come. After a 101, it is no longer HTTP.
+constexpr bool is_interim_status(int status) noexcept {
+  return status >= 100 && status < 200 && status != 101;
+}
+
 /// Statuses about the state of one resource or one request, which a healthy server gives too.
 constexpr bool is_blameless_status(int status) noexcept {
   return status == 404 || status == 409 || status == 423 || status == 425;
@@ -120,8 +125,7 @@ constexpr bool is_blameless_status(int status) noexcept {
 template <http_header_range Headers = std::initializer_list<std::pair<std::string_view, std::string_view>>>
 [[nodiscard]] verdict http_verdict(std::string_view method, int status, const Headers& headers = {},
                                    const http_verdict_options& options = {}) {
-  // Any other 1xx only announces a reply.
-  if (status == 101 || (status >= 200 && status < 400)) return verdict::success();
+  if (status >= 100 && status < 400 && !detail::is_interim_status(status)) return verdict::success();
   if (status == 501 || status == 505) return verdict::permanent();
 
   const std::optional<duration> wait = detail::find_retry_after(headers, options);

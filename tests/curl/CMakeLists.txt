@@ -5,8 +5,16 @@ endif()
 
 seawall_check_needs(has_curl "The test curl_tests" CURL_FOUND)
 if(has_curl)
-  seawall_add_test(curl_tests requests.cpp resending.cpp stopping.cpp)
-  target_link_libraries(curl_tests PRIVATE seawall::curl)
+  seawall_add_test(curl_tests connections.cpp lookups.cpp requests.cpp resending.cpp stopping.cpp)
+  target_link_libraries(curl_tests PRIVATE seawall::curl ${CMAKE_DL_LIBS})
   # The files share the cost of the headers and pipeline types, so their local names must differ.
   set_target_properties(curl_tests PROPERTIES UNITY_BUILD ON)
+
+  find_program(SEAWALL_NGHTTPD nghttpd PATHS /usr/sbin)
+  find_program(SEAWALL_OPENSSL openssl)
+  seawall_check_needs(has_http2 "Testing curl on HTTP/2" SEAWALL_NGHTTPD SEAWALL_OPENSSL)
+  if(has_http2)
+    target_sources(curl_tests PRIVATE http2.cpp)
+    target_compile_definitions(curl_tests PRIVATE NGHTTPD="${SEAWALL_NGHTTPD}" OPENSSL="${SEAWALL_OPENSSL}")
+  endif()
 endif()

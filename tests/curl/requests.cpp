@@ -90,6 +90,44 @@ TEST_F(curl, keeps_the_status_but_no_part_of_a_body_that_was_cut) {
   EXPECT_EQ(reply.verdict(), verdict::transient(99s));
 }
 
+TEST_F(curl, takes_a_reply_that_is_cut_inside_its_head_for_none) {
+  const std::vector<std::string> cut{"HTTP/1.1 200 OK\r\n",
+                                     "HTTP/1.1 200 OK\r\nServer: x\r\nContent-Le",
+                                     "HTTP/1.1 204 X\r\nServer: x\r\n\r",
+                                     "HTTP/1.1 404 X\r\nContent-Length: 0\r\n",
+                                     "HTTP/1.1 100 Continue\r\n\r\n",
+                                     "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\n"};
+  std::vector<answer> script;
+  script.reserve(cut.size() + 1);
+  for (const std::string& bytes : cut) script.push_back({bytes, true});
+  script.push_back({"HTTP/1.1 503 X\r\nRetry-After: 7\r\nServer: x\r\n", true});
+  server.start(script);
+  for (const std::string& bytes : cut) {
+    const curl_reply reply = web.call(api, post());
+    EXPECT_EQ(reply.status, 0) << bytes;
+    EXPECT_EQ(answers_of(reply.verdict()), "transient: repeat blame overload applied") << bytes;
+  }
+  EXPECT_EQ(web.call(api, post()).verdict(), verdict::transient(7s));
+}
+
+TEST_F(curl, takes_a_whole_head_in_any_of_its_forms) {
+  server.start({{"HTTP/1.1 103 Early Hints\r\n\r\n" + reply_with(200, "7").bytes},
+                {"HTTP/1.0 200 OK\n\n7", true},
+                {"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n7\r\n0\r\nSum: 7\r\n\r\n"}});
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(web.call(api, post()).body, "7") << i;
+}
+
+TEST_F(curl, does_not_take_a_challenge_for_the_answer_to_the_request_that_follows_it) {
+  server.start({reply_with(401, "", "WWW-Authenticate: Basic realm=\"x\"\r\n"), hang_up});
+  curl_request request = post();
+  request.configure = [](CURL* handle) {
+    curl_easy_setopt(handle, CURLOPT_HTTPAUTH, CURLAUTH_ANY);
+    curl_easy_setopt(handle, CURLOPT_USERPWD, "a:b");
+  };
+  EXPECT_EQ(web.call(api, request).verdict(), verdict::transient());
+  EXPECT_EQ(server.received.count(), 2);
+}
+
 TEST_F(curl, waits_as_retry_after_says) {
   server.start(
       {reply_with(429, "", "Retry-After: 2\r\n"),
@@ -187,39 +225,27 @@ TEST_F(curl, applies_a_requests_own_options_to_that_request_only) {
   EXPECT_THAT(server.requests().at(1).head, Not(HasSubstr("trader")));
 }
 
+TEST_F(curl, refuses_a_configure_that_would_take_the_reply_elsewhere) {
+  server.start({reply_with(200, "price")});
+  for (const auto& [option, name] : {std::pair(CURLOPT_PREREQDATA, "CURLOPT_PREREQDATA"),
+                                     std::pair(CURLOPT_HEADERDATA, "CURLOPT_HEADERDATA"),
+                                     std::pair(CURLOPT_WRITEDATA, "CURLOPT_WRITEDATA")}) {
+    const auto redirect = [chosen = option](CURL* handle) { curl_easy_setopt(handle, chosen, stdout); };
+    const auto result = web.try_call(api, {.url = server.url(), .configure = redirect});
+    EXPECT_FALSE(result.ok());
+    EXPECT_FALSE(result.verdict().blames_dependency());
+    EXPECT_EQ(result.attempts(), 1);
+    EXPECT_THAT(result.value().error_text, StartsWith(std::string("seawall: configure set ") + name));
+  }
+  EXPECT_EQ(web.call(api, get()).body, "price");
+}
+
 TEST_F(curl, passes_on_what_configure_throws) {
   server.start({reply_with(200)});
   const curl_request broken{.url = server.url(),
                             .configure = [](CURL*) { throw std::runtime_error("no token"); }};
   expect_raises<std::runtime_error>([&] { web.call(api, broken); }, "no token");
   EXPECT_TRUE(web.call(api, get()).ok());
-}
-
-TEST_F(curl, reuses_connections_for_what_may_be_repeated) {
-  server.start({reply_with(200)});
-  web.call(api, get());
-  curl_client(web).call(api, post(), {.idempotency_key = "k"});
-  web.call(api, post());
-  web.call(api, get());
-  const curl_client forgetful(direct({.max_idle = 0}));
-  forgetful.call(api, get());
-  forgetful.call(api, get());
-  std::vector<int> connections;
-  for (const seen_request& seen : server.requests()) connections.push_back(seen.connection);
-  EXPECT_THAT(connections, ::testing::ElementsAre(1, 1, 2, 1, 3, 4));
-}
-
-TEST_F(curl, serves_many_threads_at_once) {
-  server.start({reply_with(200, "price")});
-  std::vector<std::jthread> callers(4);
-  for (std::jthread& caller : callers) {
-    caller = in_thread([&] {
-      for (int i = 0; i < 25; ++i) EXPECT_EQ(web.call(api, get()).body, "price");
-    });
-  }
-  callers.clear();
-  EXPECT_EQ(server.received.count(), 100);
-  EXPECT_LE(server.opened.count(), 4);
 }
 
 }  // namespace

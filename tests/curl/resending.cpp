@@ -48,7 +48,7 @@ TEST_F(curl, stops_libcurl_resending_a_redirected_post) {
   raw_server moved;
   moved.start({reply_with(200), hang_up, reply_with(200)});
   server.start({reply_with(307, "", "Location: " + moved.url() + "\r\n")});
-  web.call(api, {.url = moved.url()});
+  web.call(api, {.url = server.url(), .configure = follow_redirects});
 
   curl_request request = post();
   request.configure = follow_redirects;

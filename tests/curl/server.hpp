@@ -1,19 +1,14 @@
 // An HTTP/1.1 server on loopback, on bare sockets, so that a test can see every byte and cut any connection.
 #pragma once
 
-#include <arpa/inet.h>
-#include <gtest/gtest.h>
-#include <netinet/in.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <array>
-#include <functional>
 #include <mutex>
 #include <string>
-#include <thread>
 #include <vector>
 
+#include "support/loopback.hpp"
 #include "support/threads.hpp"
 
 namespace seawall::test {
@@ -41,47 +36,21 @@ inline const answer hang_up{"", true};
 /// Holds a port, and refuses connections to it until `start`.
 class raw_server {
  public:
-  raw_server() {
-    sockaddr_in address{};
-    address.sin_family = AF_INET;
-    address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-    socklen_t size = sizeof address;
-    EXPECT_EQ(bind(listener_, reinterpret_cast<sockaddr*>(&address), size), 0);
-    EXPECT_EQ(getsockname(listener_, reinterpret_cast<sockaddr*>(&address), &size), 0);
-    port_ = ntohs(address.sin_port);
-  }
-
-  raw_server(const raw_server&) = delete;
-  raw_server& operator=(const raw_server&) = delete;
-
-  ~raw_server() {
-    shutdown(listener_, SHUT_RDWR);
-    if (acceptor_.joinable()) acceptor_.join();
-    for (const int peer : peers_) shutdown(peer, SHUT_RDWR);
-    threads_.clear();
-    for (const int peer : peers_) close(peer);
-    close(listener_);
-  }
-
   /// The nth request gets the nth answer. The last answer is repeated.
   void start(std::vector<answer> script) {
     script_ = std::move(script);
-    ASSERT_EQ(listen(listener_, 64), 0);
-    acceptor_ = in_thread([this] {
-      for (int peer = 0; (peer = accept(listener_, nullptr, nullptr)) >= 0;) {
-        peers_.push_back(peer);
-        threads_.push_back(in_thread([this, peer, number = static_cast<int>(peers_.size())] {
-          opened.step();
-          serve(peer, number);
-          shutdown(peer, SHUT_RDWR);
-          closed.step();
-        }));
-      }
+    listener_.start([this](int peer, int number) {
+      opened.step();
+      serve(peer, number);
+      shutdown(peer, SHUT_RDWR);
+      closed.step();
     });
   }
 
+  [[nodiscard]] int port() const { return listener_.port(); }
+
   [[nodiscard]] std::string url(const std::string& scheme = "http") const {
-    return scheme + "://127.0.0.1:" + std::to_string(port_) + "/";
+    return scheme + "://127.0.0.1:" + std::to_string(port()) + "/";
   }
 
   [[nodiscard]] std::vector<seen_request> requests() const {
@@ -126,14 +95,10 @@ class raw_server {
     return script_[std::min(requests_.size(), script_.size()) - 1];
   }
 
-  int listener_ = socket(AF_INET, SOCK_STREAM, 0);
-  int port_ = 0;
   std::vector<answer> script_;
   mutable std::mutex mutex_;
   std::vector<seen_request> requests_;
-  std::vector<int> peers_;
-  std::vector<std::jthread> threads_;
-  std::jthread acceptor_;
+  loopback_listener listener_;  // last, so that its threads end first
 };
 
 }  // namespace seawall::test

@@ -1,27 +1,6 @@
 // Deadlines and cancellation. The server never answers, so an attempt that is not stopped never ends.
 
-#include <netdb.h>
-
 #include "fixture.hpp"
-
-namespace seawall::test {
-namespace {
-
-// Never destroyed: libcurl's thread for the lookup is not joined.
-progress& lookups = *new progress;
-
-}  // namespace
-}  // namespace seawall::test
-
-// Stands in for the system's resolver in this program, as a name server that is down: each lookup lasts until
-// the test steps `lookups` too. libcurl does not look up 127.0.0.1.
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-extern "C" int getaddrinfo(const char*, const char*, const addrinfo*, addrinfo**) {
-  const int before = seawall::test::lookups.count();
-  seawall::test::lookups.step();
-  seawall::test::lookups.await(before + 2);
-  return EAI_AGAIN;
-}
 
 namespace seawall::test {
 namespace {
@@ -50,16 +29,6 @@ TEST_F(curl, keeps_a_deadline_on_the_real_clock_whatever_libcurls_own_timeout) {
   ASSERT_TRUE(result.rejection());
   EXPECT_EQ(result.rejection()->code, errc::timed_out);
   EXPECT_EQ(result.attempts(), 2);
-}
-
-TEST_F(curl, does_not_wait_for_a_lookup_past_the_deadline) {
-  const auto once = builder().retry({.max_attempts = 1}).timeout(attempt_limit).build();
-  const std::jthread deadline = expire_at(lookups, lookups.count() + 1);
-  const auto result = web.try_call(once, {.url = "http://quotes.invalid/"});
-  lookups.step();
-  ASSERT_TRUE(result.rejection());
-  EXPECT_EQ(result.rejection()->code, errc::timed_out);
-  EXPECT_FALSE(result.maybe_applied());
 }
 
 TEST_F(curl, is_woken_by_cancellation_and_leaves_a_usable_client) {

@@ -84,11 +84,13 @@ class curl_client {
     curl_reply transfer(const context& ctx, const curl_request& request) {
       std::string problem = detail::request_problem(request, ctx, options);
       if (!problem.empty()) return {.error = CURLE_BAD_FUNCTION_ARGUMENT, .error_text = std::move(problem)};
-      std::unique_ptr<detail::curl_session> session = sessions.take();
-      if (!session) return {.error = CURLE_FAILED_INIT, .error_text = "seawall: libcurl made no handle"};
-      curl_reply reply = detail::curl_transfer(*session, request, options, ctx).run();
-      sessions.give_back(std::move(session));
-      return reply;
+      detail::curl_sessions::session session = sessions.take(detail::origin_of(request.url));
+      if (session.easy() == nullptr || session.multi() == nullptr) {
+        return {.error = CURLE_FAILED_INIT, .error_text = "seawall: libcurl made no handle"};
+      }
+      auto [reply, connections] = detail::curl_transfer(session, request, options, ctx).run();
+      sessions.give_back(std::move(session), connections);
+      return std::move(reply);
     }
 
     const curl_options options;

@@ -23,7 +23,8 @@ struct curl_options {
   /// Of one reply's body, after any decoding. A longer one ends with `CURLE_FILESIZE_EXCEEDED`.
   std::size_t max_body_bytes = std::size_t{16} << 20U;
 
-  /// Handles kept, with their connections, for later attempts. It does not limit attempts in flight.
+  /// Idle connections kept for one origin; eight times as many are kept in all. It does not limit attempts in
+  /// flight.
   int max_idle = 16;
 
   /// Carries the call's idempotency key.
@@ -51,7 +52,7 @@ struct curl_request {
 
 /// Judged by its fields alone, so one made by a test or a fallback counts as a real one would.
 struct curl_reply {
-  /// Zero if none came.
+  /// Zero unless the whole head of a reply came.
   int status = 0;
 
   /// Those of the last reply, if there were several.

@@ -11,49 +11,56 @@
 #include <utility>
 
 #include "seawall/adapters/curl/messages.hpp"
+#include "seawall/adapters/curl/reception.hpp"
 #include "seawall/adapters/curl/rules.hpp"
 #include "seawall/adapters/curl/sessions.hpp"
 #include "seawall/core/context.hpp"
 #include "seawall/detail/exceptions.hpp"
 #include "seawall/detail/header_text.hpp"
+#include "seawall/detail/list.hpp"
 
 namespace seawall::detail {
 
 /// Its arguments must outlive it, and `request_problem` must have found none.
 class curl_transfer : pinned {
  public:
-  curl_transfer(const curl_session& session, const curl_request& request, const curl_options& options,
-                const context& ctx) noexcept
-      : session_(session), request_(request), options_(options), ctx_(ctx) {}
+  curl_transfer(const curl_sessions::session& session, const curl_request& request,
+                const curl_options& options, const context& ctx) noexcept
+      : session_(session),
+        request_(request),
+        options_(options),
+        ctx_(ctx),
+        received_(session.easy(), options.max_body_bytes),
+        outer_(std::exchange(running, this)) {}
 
   curl_transfer(const curl_transfer&) = delete;
   curl_transfer& operator=(const curl_transfer&) = delete;
 
   ~curl_transfer() {
-    curl_multi_remove_handle(session_.multi, session_.easy);  // closes a connection that is in mid-transfer
-    curl_easy_reset(session_.easy);
+    curl_multi_remove_handle(session_.multi(),
+                             session_.easy());  // closes a connection that is in mid-transfer
+    curl_easy_reset(session_.easy());
     curl_slist_free_all(header_list_);
+    running = outer_;
   }
 
   /// Gives all of the reply but what it says of the key. Throws what `configure` throws.
-  curl_reply run() {
+  std::pair<curl_reply, connection_state> run() {
     set_defaults();
-    if (options_.configure) options_.configure(session_.easy);
-    if (request_.configure) request_.configure(session_.easy);
+    if (options_.configure) options_.configure(session_.easy());
+    if (request_.configure) request_.configure(session_.easy());
     set_guards();
     set_headers();
     if (!failed()) drive();
     if (thrown_) std::rethrow_exception(thrown_);
-    if (header_lines_ > 0) collect_head();
-    if (failed()) reply_.body = std::string();
-    return std::move(reply_);
+    if (received_.is_inside_head())
+      fail(CURLE_PARTIAL_FILE, "seawall: the reply ended before its headers did");
+    received_.hand_over(reply_);
+    const connection_state connections = state_of_connections();
+    return {std::move(reply_), connections};
   }
 
  private:
-  // Over all the replies of a transfer. libcurl 7 has no limit of its own.
-  static constexpr std::size_t max_header_bytes = std::size_t{256} << 10U;
-  static constexpr int max_header_lines = 1000;
-
   [[nodiscard]] bool failed() const noexcept { return reply_.error != CURLE_OK; }
   [[nodiscard]] bool repeatable() const noexcept { return scope_of(ctx_).repeatable(); }
 
@@ -62,10 +69,15 @@ class curl_transfer : pinned {
     return request_.method != "HEAD" && request_.method != "POST";
   }
 
-  [[nodiscard]] int status() const noexcept {
-    long code = 0;
-    curl_easy_getinfo(session_.easy, CURLINFO_RESPONSE_CODE, &code);
-    return static_cast<int>(code);
+  /// A cancelled attempt counts too: a hedge's loser, or one whose caller gave up, may be all that a silent
+  /// connection ever shows.
+  [[nodiscard]] connection_state state_of_connections() const noexcept {
+    // A request that may not be repeated has a connection of its own.
+    if (!failed()) return repeatable() ? connection_state::answering : connection_state::untried;
+    const curl_cause cause = cause_of(reply_.error);
+    const bool unanswered =
+        cause == curl_cause::other || cause == curl_cause::stopped || cause == curl_cause::certificate;
+    return started_ && unanswered ? connection_state::suspect : connection_state::untried;
   }
 
   /// The first cause stands: libcurl reports a callback's refusal only as such.
@@ -77,7 +89,7 @@ class curl_transfer : pinned {
 
   template <class Value>
   void set(CURLoption option, Value value) {
-    const CURLcode error = curl_easy_setopt(session_.easy, option, value);
+    const CURLcode error = curl_easy_setopt(session_.easy(), option, value);
     if (error != CURLE_OK) fail(error, {});
   }
 
@@ -86,6 +98,9 @@ class curl_transfer : pinned {
     set(CURLOPT_PROTOCOLS_STR, "http,https");
     set(CURLOPT_MAXREDIRS, 30L);
     set(CURLOPT_QUICK_EXIT, 1L);  // or giving up on a name's lookup waits for that lookup
+    // An option cannot be read back, so it is a callback that finds out whether `configure` has replaced
+    // these.
+    for (const CURLoption data : {CURLOPT_PREREQDATA, CURLOPT_HEADERDATA, CURLOPT_WRITEDATA}) set(data, this);
     const std::string& method = request_.method;
     if (method == "HEAD") set(CURLOPT_NOBODY, 1L);
     if (!request_.body.empty() || method == "POST" || method == "PUT" || method == "PATCH") {
@@ -102,11 +117,8 @@ class curl_transfer : pinned {
     set(CURLOPT_ERRORBUFFER, error_text_.data());
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     set(CURLOPT_PREREQFUNCTION, &on_request);
-    set(CURLOPT_PREREQDATA, this);
-    set(CURLOPT_HEADERFUNCTION, &on_data<&curl_transfer::take_header>);
-    set(CURLOPT_HEADERDATA, this);
-    set(CURLOPT_WRITEFUNCTION, &on_data<&curl_transfer::take_body>);
-    set(CURLOPT_WRITEDATA, this);
+    set(CURLOPT_HEADERFUNCTION, &on_header);
+    set(CURLOPT_WRITEFUNCTION, &on_body);
     // After a 301, 302 or 303, libcurl would send such a method again, without its body.
     if (has_custom_method()) set(CURLOPT_FOLLOWLOCATION, 0L);
     if (repeatable()) return;
@@ -145,16 +157,18 @@ class curl_transfer : pinned {
 
   // The deadline is kept here, on the pipeline's clock, which leaves libcurl's timeouts to the user.
   void drive() {
-    const auto wake = ctx_.on_cancel([multi = session_.multi] { curl_multi_wakeup(multi); });
-    CURLMcode error = curl_multi_add_handle(session_.multi, session_.easy);
+    const auto wake = ctx_.on_cancel([multi = session_.multi()] { curl_multi_wakeup(multi); });
+    CURLMcode error = curl_multi_add_handle(session_.multi(), session_.easy());
     while (error == CURLM_OK && may_go_on()) {
+      started_ = true;
       int count = 0;
-      error = curl_multi_perform(session_.multi, &count);
-      if (const CURLMsg* done = curl_multi_info_read(session_.multi, &count)) {
+      error = curl_multi_perform(session_.multi(), &count);
+      if (const CURLMsg* done = curl_multi_info_read(session_.multi(), &count)) {
         if (done->data.result != CURLE_OK) fail(done->data.result, error_text_.data());
         return;
       }
-      if (error == CURLM_OK) error = curl_multi_poll(session_.multi, nullptr, 0, ctx_.timeout_ms(), nullptr);
+      if (error == CURLM_OK)
+        error = curl_multi_poll(session_.multi(), nullptr, 0, ctx_.timeout_ms(), nullptr);
     }
     if (error != CURLM_OK) fail(CURLE_FAILED_INIT, curl_multi_strerror(error));
   }
@@ -169,77 +183,77 @@ class curl_transfer : pinned {
   /// A connection is ready, and a request is about to leave: the first, or one that libcurl adds.
   bool may_send() {
     const char* method = nullptr;
-    curl_easy_getinfo(session_.easy, CURLINFO_EFFECTIVE_METHOD, &method);
+    curl_easy_getinfo(session_.easy(), CURLINFO_EFFECTIVE_METHOD, &method);
     // A redirect or a challenge for credentials is an answer. Without one, the last request may have run.
-    const bool answered = header_lines_ > lines_at_request_ && status() >= 300;
+    const bool answered = received_.status() >= 300;
     if (!reply_.sent && method != nullptr && request_.method != method) {
       fail(CURLE_BAD_FUNCTION_ARGUMENT, "seawall: configure changed the method; set it in the request");
     } else if (reply_.sent && !answered && !repeatable()) {
       fail(CURLE_GOT_NOTHING, "seawall: the request got no reply, and may not be sent again");
     }
     if (!may_go_on()) return false;
-    lines_at_request_ = header_lines_;
+    received_.expect_reply();
     reply_.sent = true;
     return true;
   }
 
-  bool take_header(std::string_view line) {
-    header_bytes_ += line.size();
-    if (++header_lines_ > max_header_lines || header_bytes_ > max_header_bytes) {
-      fail(CURLE_FILESIZE_EXCEEDED, "seawall: the reply's headers are over 1,000 lines or 256 KiB");
-    }
+  bool is_within(const std::string& exceeded_limit) {
+    if (!exceeded_limit.empty()) fail(CURLE_FILESIZE_EXCEEDED, exceeded_limit);
     return !failed();
   }
 
-  bool take_body(std::string_view part) {
-    curl_off_t announced = -1;
-    curl_easy_getinfo(session_.easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced);
-    const std::size_t limit = options_.max_body_bytes;
-    if (part.size() > limit - reply_.body.size() || std::cmp_greater(announced, limit)) {
-      fail(CURLE_FILESIZE_EXCEEDED,
-           "seawall: the reply's body is over curl.max_body_bytes, which is " + std::to_string(limit));
-      return false;
-    }
-    reply_.body += part;
-    return true;
-  }
-
-  void collect_head() {
-    reply_.status = status();
-    for (curl_header* next = nullptr; (next = curl_easy_nextheader(session_.easy, CURLH_HEADER, -1, next));) {
-      reply_.headers.emplace_back(next->name, next->value);
-    }
-  }
-
-  /// No exception may pass through libcurl.
+  /// Runs one of libcurl's callbacks, which was given `data` through `option`. No exception may pass through
+  /// libcurl.
   template <class Step>
-  bool guarded(Step step) noexcept {
+  static bool called_back(const void* data, const char* option, Step step) noexcept {
+    curl_transfer& self = *running;
     bool go_on = false;
-    if (std::exception_ptr error = exception_from([&] { go_on = step(); })) thrown_ = std::move(error);
+    std::exception_ptr error = exception_from([&] {
+      if (data == &self) {
+        go_on = step(self);
+      } else {
+        self.fail(CURLE_BAD_FUNCTION_ARGUMENT, std::string("seawall: configure set ") + option +
+                                                   ", which the adapter needs; read the curl_reply");
+      }
+    });
+    if (error) self.thrown_ = std::move(error);
     return go_on;
   }
 
   static int on_request(void* data, char* /*ip*/, char* /*own_ip*/, int /*port*/, int /*own_port*/) noexcept {
-    auto& self = *static_cast<curl_transfer*>(data);
-    return self.guarded([&] { return self.may_send(); }) ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
+    const auto ask = [](curl_transfer& self) { return self.may_send(); };
+    return called_back(data, "CURLOPT_PREREQDATA", ask) ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
   }
 
-  template <bool (curl_transfer::*Take)(std::string_view)>
-  static std::size_t on_data(char* bytes, std::size_t /*one*/, std::size_t size, void* data) noexcept {
-    auto& self = *static_cast<curl_transfer*>(data);
-    return self.guarded([&] { return (self.*Take)({bytes, size}); }) ? size : CURL_WRITEFUNC_ERROR;
+  static std::size_t on_header(const char* bytes, std::size_t /*one*/, std::size_t size,
+                               void* data) noexcept {
+    const auto take = [&](curl_transfer& self) {
+      return self.is_within(self.received_.take_header({bytes, size}));
+    };
+    return called_back(data, "CURLOPT_HEADERDATA", take) ? size : CURL_WRITEFUNC_ERROR;
   }
 
-  const curl_session& session_;
+  static std::size_t on_body(const char* bytes, std::size_t /*one*/, std::size_t size, void* data) noexcept {
+    const auto take = [&](curl_transfer& self) {
+      return self.is_within(self.received_.take_body({bytes, size}));
+    };
+    return called_back(data, "CURLOPT_WRITEDATA", take) ? size : CURL_WRITEFUNC_ERROR;
+  }
+
+  // How a callback finds its transfer, since its data may be the user's. A callback of theirs may nest
+  // another.
+  static inline thread_local curl_transfer* running = nullptr;
+
+  const curl_sessions::session& session_;
   const curl_request& request_;
   const curl_options& options_;
   const context& ctx_;
+  curl_reception received_;
+  curl_transfer* const outer_;
   curl_reply reply_;
   std::exception_ptr thrown_;
   curl_slist* header_list_ = nullptr;
-  std::size_t header_bytes_ = 0;
-  int header_lines_ = 0;
-  int lines_at_request_ = 0;
+  bool started_ = false;
   std::array<char, CURL_ERROR_SIZE> error_text_{};
 };
 
