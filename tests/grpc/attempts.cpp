@@ -220,9 +220,11 @@ TEST_P(rpc, refuses_bad_arguments) {
   expect_raises([&] { (void)get(once); }, "seawall: grpc.stub is null; allowed: not null");
   expect_raises([] { (void)grpc_channel_arguments(99ms); },
                 "seawall: grpc.max_reconnect_wait is 99ms; allowed: 100ms to 3600s");
+  expect_raises([] { (void)grpc_channel_arguments(2s, 0s); },
+                "seawall: grpc.ping_after is 0s; allowed: 1s to 86400s");
 }
 
-TEST_P(rpc, keeps_grpcs_own_retries_from_multiplying_ours) {
+TEST_P(rpc, lets_the_user_turn_off_a_service_configs_retries) {
   service.script = {ending(grpc::UNAVAILABLE)};
   const auto requests_with = [&](grpc::ChannelArguments arguments) {
     arguments.SetServiceConfigJSON(R"({"methodConfig": [{"name": [{}], "retryPolicy": {
@@ -233,8 +235,10 @@ TEST_P(rpc, keeps_grpcs_own_retries_from_multiplying_ours) {
     EXPECT_EQ(get(thrice).attempts(), 3);
     return service.received.count() - before;
   };
-  EXPECT_EQ(requests_with({}), 6);
-  EXPECT_EQ(requests_with(grpc_channel_arguments()), 3);
+  grpc::ChannelArguments arguments = grpc_channel_arguments();
+  EXPECT_EQ(requests_with(arguments), 6);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  EXPECT_EQ(requests_with(arguments), 3);
 }
 
 // gRPC uses freed memory if its last channel is destroyed on one of its callback threads.

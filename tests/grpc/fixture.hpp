@@ -30,21 +30,29 @@ using quote_reply = grpc_reply<QuoteReply>;
 using quote_outcome = outcome<quote_reply>;
 using quote_pipeline = any_pipeline<quote_reply>;
 
+inline std::shared_ptr<Quotes::Stub> connect_to(int port, grpc::ChannelArguments arguments) {
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  const std::string address = "ipv4:127.0.0.1:" + std::to_string(port);
+  return Quotes::NewStub(grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
+}
+
 /// Serves `service` until it is destroyed.
 class loopback_server {
  public:
-  explicit loopback_server(grpc::Service& service) {
+  explicit loopback_server(grpc::Service& service,
+                           const std::vector<std::pair<const char*, int>>& arguments = {}) {
     grpc::ServerBuilder builder;
+    for (const auto& [name, value] : arguments) builder.AddChannelArgument(name, value);
     builder.AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port_);
     server_ = builder.RegisterService(&service).BuildAndStart();
   }
 
   [[nodiscard]] std::shared_ptr<Quotes::Stub> connect(
-      grpc::ChannelArguments arguments = grpc_channel_arguments()) const {
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-    const std::string address = "ipv4:127.0.0.1:" + std::to_string(port_);
-    return Quotes::NewStub(grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
+      const grpc::ChannelArguments& arguments = grpc_channel_arguments()) const {
+    return connect_to(port_, arguments);
   }
+
+  [[nodiscard]] int port() const { return port_; }
 
   void stop() { server_->Shutdown(); }
 

@@ -9,10 +9,8 @@
 #pragma once
 
 #include <grpcpp/client_context.h>
-#include <grpcpp/support/channel_arguments.h>
 #include <grpcpp/support/status.h>
 
-#include <chrono>
 #include <concepts>
 #include <exception>
 #include <functional>
@@ -22,6 +20,7 @@
 #include <utility>
 
 #include "seawall/adapters/grpc/attempt.hpp"
+#include "seawall/adapters/grpc/channel.hpp"
 #include "seawall/adapters/grpc/incoming.hpp"
 #include "seawall/adapters/grpc/status.hpp"
 #include "seawall/seawall.hpp"
@@ -115,21 +114,5 @@ class grpc_async_call {
   std::shared_ptr<const target> target_;
   method method_;
 };
-
-/// For a channel that is called through a pipeline. Turns off gRPC's own retries, which would multiply the
-/// pipeline's. Waits 100 ms to `max_reconnect_wait` between connection attempts, where gRPC waits 1 to 120 s:
-/// meanwhile every call fails, a breaker's probes too.
-[[nodiscard]] inline grpc::ChannelArguments grpc_channel_arguments(
-    any_duration max_reconnect_wait = std::chrono::seconds(2)) {
-  constexpr std::chrono::milliseconds shortest(100);  // gRPC's floor
-  detail::check_between<duration>("grpc.max_reconnect_wait", max_reconnect_wait, shortest,
-                                  std::chrono::hours(1));
-  const auto longest = std::chrono::duration_cast<std::chrono::milliseconds>(max_reconnect_wait);
-  grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, static_cast<int>(shortest.count()));
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, static_cast<int>(longest.count()));
-  return arguments;
-}
 
 }  // namespace seawall
