@@ -227,8 +227,9 @@ TEST_P(rpc, refuses_bad_arguments) {
 TEST_P(rpc, lets_the_user_turn_off_a_service_configs_retries) {
   service.script = {ending(grpc::UNAVAILABLE)};
   const auto requests_with = [&](grpc::ChannelArguments arguments) {
+    // gRPC 1.83 hangs if its jitter rounds a backoff down to zero.
     arguments.SetServiceConfigJSON(R"({"methodConfig": [{"name": [{}], "retryPolicy": {
-        "maxAttempts": 2, "initialBackoff": "0.001s", "maxBackoff": "0.001s", "backoffMultiplier": 1,
+        "maxAttempts": 2, "initialBackoff": "0.02s", "maxBackoff": "0.02s", "backoffMultiplier": 1,
         "retryableStatusCodes": ["UNAVAILABLE"]}}]})");
     stub = server.connect(arguments);
     const int before = service.received.count();

@@ -92,5 +92,30 @@ TEST_P(rpc, passes_on_the_incoming_cancellation_to_an_attempt_and_to_a_backoff) 
   EXPECT_EQ(service.received.count(), 2);
 }
 
+TEST_P(rpc, serves_a_patient_caller_after_many_impatient_ones) {
+  // However slowly this test runs, the dependency is too slow for the impatient, and only for them.
+  service.script = {[&](grpc::ServerContext& served) {
+    const bool patient = served.deadline() > std::chrono::system_clock::now() + 1min;
+    return patient ? grpc::Status::OK : hanging()(served);
+  }};
+  const circuit_breaker breaker({.trip = consecutive_failures{2}, .open_for = 1h});
+  const quote_pipeline guarded = pipeline_builder("real").with(breaker).timeout(1h).build();
+  const auto forward = [&](const grpc_incoming& incoming) { (void)get(guarded, incoming.options()); };
+  for (int callers = 0; callers < 500 && service.received.count() < 10; ++callers) {
+    grpc::ClientContext impatient;
+    impatient.set_deadline(std::chrono::system_clock::now() + 30ms + callers * 5ms);
+    call_through_middle(GetParam(), forward, impatient);
+    ASSERT_EQ(breaker.state(), circuit_state::closed);
+  }
+  EXPECT_GE(service.received.count(), 10);
+
+  bool served = false;
+  grpc::ClientContext patient;
+  call_through_middle(
+      GetParam(), [&](const grpc_incoming& incoming) { served = get(guarded, incoming.options()).ok(); },
+      patient);
+  EXPECT_TRUE(served);
+}
+
 }  // namespace
 }  // namespace seawall::test
