@@ -40,9 +40,15 @@ TEST_P(rpc, replaces_a_connection_that_has_gone_silent) {
   stub = connect_to(relay.port(), grpc_channel_arguments(2s, 1s));
   ASSERT_TRUE(get(thrice).ok());
   relay.silence();
-  relay.swallowed.await();  // a ping, though no call is waiting: an open breaker would let few through
+
+  // As behind an open breaker, calls are brief and rare, so hardly any is waiting when a ping is due.
+  const quote_pipeline probe = retrying(pipeline_builder("real"), {.max_attempts = 1}, 20ms);
+  for (int ticks = 0; ticks < 1000 && relay.closed.count() == 0; ++ticks) {
+    if (ticks % 250 == 0) (void)get(probe);
+    std::this_thread::sleep_for(20ms);
+  }
+  ASSERT_GE(relay.closed.count(), 1);
   EXPECT_TRUE(get(thrice).ok());
-  EXPECT_GE(relay.opened.count(), 2);
 }
 
 // A server with default settings hangs up at the fourth ping for which it has sent no reply to any call.

@@ -97,6 +97,7 @@ class loopback_relay {
       pass(client, server, number, [this] { swallowed.step(); });
       replies.join();
       close(server);
+      closed.step();
     });
   }
 
@@ -106,6 +107,7 @@ class loopback_relay {
   [[nodiscard]] int port() const { return listener_.port(); }
 
   progress opened;
+  progress closed;
   progress swallowed;  ///< each time that a client's bytes are not passed on
 
  private:
