@@ -68,13 +68,14 @@ class curl_http2 : public curl {
 
   /// Leaves the client with this many idle connections, and silences them.
   void silence_idle_connections(int count) {
-    progress started;
-    const curl_request together = price([&] { started.step(), started.await(count); });
-    std::vector<std::jthread> callers(static_cast<std::size_t>(count));
-    for (std::jthread& caller : callers)
-      caller = in_thread([&] { EXPECT_EQ(web.call(api, together).body, "7"); });
-    callers.clear();
-    EXPECT_EQ(web.call(api, price()).body, "7");
+    // After the second round, no byte of the handshakes is still on its way.
+    for (int round = 0; round < 2; ++round) {
+      progress started;
+      const curl_request together = price([&] { started.step(), started.await(count); });
+      std::vector<std::jthread> callers(static_cast<std::size_t>(count));
+      for (std::jthread& caller : callers)
+        caller = in_thread([&] { EXPECT_EQ(web.call(api, together).body, "7"); });
+    }
     EXPECT_EQ(relay.opened.count(), count);
     relay.silence();
   }
