@@ -98,7 +98,7 @@ TEST_F(postgres_standby, a_commit_that_waits_for_it_is_cancelled_and_never_taken
   const redelivery_queue hasty(open_store(primary.address(), nullptr, 1s));
   set_on_primary("synchronous_standby_names", "*");
   await_row(primary.address(), "SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync'");
-  standby.crash();
+  standby.stop();
   // Commits wait only once the checkpointer has read the setting.
   user_connection(primary.address()).run("CHECKPOINT");
 
@@ -116,7 +116,7 @@ TEST_F(postgres_standby, a_commit_that_waits_for_it_is_cancelled_and_never_taken
     await_row(primary.address(), none_waiting);
   }
 
-  standby.start();
+  set_on_primary("synchronous_standby_names", "");
   EXPECT_FALSE(patient.enqueue({.id = "a"}));
 }
 
