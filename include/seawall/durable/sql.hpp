@@ -2,6 +2,7 @@
 //
 //   $1, $2        parameters
 //   seawall_...   after a space: one of our tables
+//   queue = $1    spelled just so: PostgreSQL plans it alike for every queue
 //   {bytes}       the type of every string column. Every other column is BIGINT.
 //   {serial}      a primary key that the database fills in, above every key now in the table
 //   {for update}  ends a SELECT, and locks its rows until the transaction ends

@@ -42,7 +42,7 @@ class postgres_session final : public sql_session {
   sql_result run(sql_text statement, sql_values values) override {
     check_limit();
     const postgres_parameters given(values);
-    const std::string text = postgres_statement(connection_, statement, values, terms.schema);
+    const std::string text = postgres_statement(connection_, statement, terms.schema);
     const int sent =
         PQsendQueryParams(connection_, text.c_str(), static_cast<int>(values.size()), given.types.data(),
                           given.values.data(), given.lengths.data(), given.formats.data(), 1);
