@@ -6,6 +6,7 @@
 #include <string>
 
 #include "refusals.hpp"
+#include "seawall/seawall.hpp"
 
 namespace durable::one_at_a_time {
 namespace {
@@ -113,6 +114,23 @@ TEST_P(idempotency, a_call_that_was_given_up_and_may_be_under_way_keeps_the_leas
   EXPECT_EQ(ask(table, order), "in_flight");
   clock->advance(60s);
   EXPECT_EQ(table.begin(order).claim.attempt, 2);
+}
+
+TEST_P(idempotency, but_one_that_has_no_key_and_is_not_idempotent_is_never_made_again) {
+  const idempotency_table table(open());
+  const auto bank = seawall::pipeline_builder("bank").clock(clock).standard().build();
+  const auto charge = [&] {
+    const auto too_slow = [&](seawall::context& /*ctx*/) {
+      clock->advance(2s);
+      throw std::runtime_error("no reply");
+    };
+    bank.call(too_slow, {.idempotent = false, .deadline = clock->now() + 1s});
+    return saved_result{};
+  };
+  EXPECT_THROW(static_cast<void>(table.run(order, charge)), seawall::rejected_error);
+  clock->advance(1h);
+  EXPECT_EQ(thrown_by<seawall::replayed_error>([&] { ask(table, order); }),
+            "seawall: timed_out (an attempt may have taken effect)");
 }
 
 TEST_P(idempotency, a_duplicate_takes_over_when_the_lease_ends_and_the_old_owner_can_do_no_more) {

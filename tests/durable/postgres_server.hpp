@@ -68,7 +68,8 @@ class postgres_server {
     id_ = spawn({programs_ / "postgres", "-D", "data", "-k", home_.path, "-p", "5432", "-F",
                  "--listen_addresses=", "--jit=off", "--shared_buffers=16MB",
                  "--dynamic_shared_memory_type=mmap", "--deadlock_timeout=50ms", "--wal_keep_size=16MB",
-                 "--wal_retrieve_retry_interval=20ms", "--wal_receiver_status_interval=1", "--primary_conninfo=" + primary_});
+                 "--wal_retrieve_retry_interval=20ms", "--wal_receiver_status_interval=1",
+                 "--primary_conninfo=" + primary_});
     while (PQping(address().c_str()) != PQPING_OK) {
       if (waitpid(id_, nullptr, WNOHANG) != 0) {
         id_ = 0;

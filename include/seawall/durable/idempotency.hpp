@@ -17,7 +17,6 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
-#include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -53,7 +52,7 @@ class idempotency_table {
 
   /// `begin`, then the handler if the request is claimed, then `save`. What the handler throws is passed on,
   /// and is its result too: duplicates throw `replayed_error`. A rejection or a store's conflict is no
-  /// result, and a duplicate runs the request again.
+  /// result, and a duplicate runs the request again, unless the rejected call must not be repeated.
   template <request_handler F>
   idempotency_answer run(const keyed_request& request, F&& handler) const {
     idempotency_answer answer = begin(request);
@@ -189,29 +188,32 @@ class idempotency_table {
     return changed;
   }
 
-  // If `error` is no answer to the request, whether what it cut short may be under way. A key that is too
-  // long always will be.
-  static std::optional<bool> interruption(const std::exception_ptr& error) {
-    using answer = std::optional<bool>;
-    const auto conflict = [](const store_error& why) {
-      return why.verdict().kind() == verdict_kind::again ? answer(false) : answer();
+  /// What becomes of a claim whose handler has thrown.
+  enum class ending : std::uint8_t { save_error, release, keep_lease };
+
+  static ending ending_for(const std::exception_ptr& error) {
+    const auto of_store = [](const store_error& why) {
+      return why.verdict().kind() == verdict_kind::again ? ending::release : ending::save_error;
     };
-    const auto rejected = [](const rejected_error& why) {
-      return why.code() != errc::key_too_long ? answer(why.maybe_applied()) : answer();
+    const auto of_call = [](const rejected_error& why) {
+      // Another run could repeat an effect that has no key, or would be refused just the same.
+      const bool only_once = detail::has_fact(detail::rejected_access::judged(why), detail::fact::only_once);
+      if (only_once || why.code() == errc::key_too_long) return ending::save_error;
+      // A call that may still be under way is given the time that a dead owner's is.
+      return why.maybe_applied() ? ending::keep_lease : ending::release;
     };
     return detail::visit_exception<rejected_error>(
-        error, rejected, detail::visit_exception<store_error>(error, conflict, answer()));
+        error, of_call, detail::visit_exception<store_error>(error, of_store, ending::save_error));
   }
 
   void end_with_error(const idempotency_claim& claim, const std::exception_ptr& error) const {
-    if (const std::optional<bool> under_way = interruption(error)) {
-      // Work that may still be going on keeps its lease, as a dead owner's does.
-      if (!*under_way) with_records([&](const records& table) { return table.release(claim, true); });
-      return;
-    }
+    const ending chosen = ending_for(error);
+    if (chosen == ending::keep_lease) return;
     const saved_result result{.body = detail::error_text(error)};
-    with_records(
-        [&](const records& table) { return table.save(claim, detail::record_state::threw, result); });
+    with_records([&](const records& table) {
+      return chosen == ending::release ? table.release(claim, true)
+                                       : table.save(claim, detail::record_state::threw, result);
+    });
   }
 
   void prune_now_and_then(const records& table) const {
