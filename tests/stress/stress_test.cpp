@@ -9,6 +9,7 @@
 #include "seawall/seawall.hpp"
 #include "stress/accounts.hpp"
 #include "stress/service.hpp"
+#include "stress/shop.hpp"
 
 namespace stress {
 namespace {
@@ -101,6 +102,28 @@ TEST_F(Stress, EverythingAtOnceEndsWithAllAccountedFor) {
   for (const circuit_state state : {circuit_state::closed, circuit_state::open, circuit_state::half_open}) {
     EXPECT_EQ(busy.entered_less_left[state].get(), 0) << to_string(state);
   }
+}
+
+bool has_seen_everything(shop& busy) {
+  for (const event_kind kind : {event_kind::hedge_started, event_kind::failed_over,
+                                event_kind::retry_scheduled, event_kind::cache_hit, event_kind::cache_miss}) {
+    if (busy.events[kind].get() == 0) return false;
+  }
+  return busy.rejections[errc::timed_out].get() > 0 && busy.rejections[errc::cancelled].get() > 0 &&
+         busy.charges_refused.get() > 20 && busy.charged_in_vain.get() > 20 && busy.charged.get() > 200;
+}
+
+TEST_F(Stress, ANestedEffectHappensAtMostOnceAndIsNeverDenied) {
+  shop busy;
+  crowd users;
+  users.add(3, [&] { busy.order_blocking(); });
+  users.add(2, [&] { busy.order_async(); });
+  users.add(1, [&] { busy.cancel(); });
+  EXPECT_TRUE(users.run(milliseconds(2000), [&] { return has_seen_everything(busy); }));
+
+  EXPECT_TRUE(eventually([&] { return busy.orders.get() == 0; })) << busy.orders.get();
+  busy.shut_down();
+  EXPECT_TRUE(eventually([&] { return pending_timers() == 0 && busy.answers.snapshot().loads == 0; }));
 }
 
 // Probes from different half-open spells may overlap, so this breaker stays in one.
