@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "seawall/core/call_options.hpp"
 #include "seawall/core/clock.hpp"
@@ -30,6 +31,14 @@ struct pipeline_settings {
   std::optional<std::uint64_t> seed;
   shared_function<void(const event&)> listeners;  ///< all of them, in order; it throws nothing
   shared_function<verdict(const std::exception_ptr&)> classify_exception;
+  std::vector<const void*> states;  ///< of the policies that its builder listed; only ever compared
+
+  [[nodiscard]] bool was_built_with(const void* state) const noexcept {
+    for (const void* const listed : states) {
+      if (listed == state) return true;
+    }
+    return false;
+  }
 };
 
 class environment : public pipeline_settings {

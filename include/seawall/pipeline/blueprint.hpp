@@ -61,6 +61,7 @@ class blueprint {
     const shared<composition> built = share<composition>(share<environment>(*settings_), count);
     fill(last_, count, built->slots.data());
     for (std::size_t index = 0; index != count; ++index) states[index] = built->slots[index].get();
+    built->env->states.assign(states, states + count);
     return built.as_shared_ptr<const composition>();
   }
 

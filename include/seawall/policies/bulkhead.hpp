@@ -2,6 +2,7 @@
 // every thread. The operation runs on the caller's thread. Without a queue, no path takes a lock.
 #pragma once
 
+#include <cstddef>
 #include <mutex>
 
 #include "seawall/core/gate.hpp"
@@ -10,6 +11,7 @@
 #include "seawall/detail/list.hpp"
 #include "seawall/detail/memory.hpp"
 #include "seawall/detail/setting.hpp"
+#include "seawall/policies/bulkhead/blocked_holders.hpp"
 #include "seawall/policies/bulkhead/permit_counter.hpp"
 
 namespace seawall {
@@ -110,6 +112,27 @@ class bulkhead_rule {
     return true;
   }
 
+  /// A nested call is about to wait with no limit, and `each_holder(visit)` names its ancestors that hold a
+  /// permit. False if no permit could then come free. Unless this throws, `unblock` must follow.
+  template <class EachHolder>
+  bool block(EachHolder each_holder) {
+    std::size_t count = 0;
+    each_holder([&](const void* /*holder*/) { ++count; });
+    if (count == 0) return true;
+    const std::lock_guard lock(mutex_);
+    blocked_.make_room(count);
+    each_holder([&](const void* holder) { blocked_.add(holder); });
+    return blocked_.size() < permits_.limit();
+  }
+
+  template <class EachHolder>
+  void unblock(EachHolder each_holder) noexcept {
+    each_holder([&](const void* holder) {
+      const std::lock_guard lock(mutex_);
+      blocked_.remove(holder);
+    });
+  }
+
   [[nodiscard]] bulkhead_snapshot snapshot() const noexcept {
     const std::lock_guard lock(mutex_);
     return {permits_.in_use(), queue_.size(), permits_.limit(), max_queued_};
@@ -166,6 +189,7 @@ class bulkhead_rule {
   setting<duration> max_wait_;
   mutable std::mutex mutex_;
   intrusive_list<waiter> queue_;
+  blocked_holders blocked_;
 };
 
 }  // namespace detail

@@ -95,5 +95,52 @@ TEST_F(queueing_threads, a_release_at_a_waiters_deadline_neither_loses_nor_doubl
   held.step();
 }
 
+TEST_F(queueing_threads, are_refused_where_only_their_own_ancestors_could_free_a_permit) {
+  const bulkhead limit({.max_concurrent = 2, .max_queued = 8});
+  const auto reads = builder().with(limit).build();
+  const auto writes = builder().with(limit).build();
+  const work middle = [&](context& ctx) {
+    return reply{ending(writes.try_call(succeeding, {.parent = &ctx}))};
+  };
+  const work outer = [&](context& ctx) { return reply{ending(reads.try_call(middle, {.parent = &ctx}))}; };
+  EXPECT_EQ(ending(reads.try_call(middle)), "ok");
+  EXPECT_EQ(ending(reads.try_call(outer)), "bulkhead_full");
+  EXPECT_EQ(limit.snapshot().in_use, 0);
+}
+
+TEST_F(queueing_threads, wait_inside_a_holder_for_as_long_as_another_holder_can_leave) {
+  const auto policies = builder().bulkhead({.max_concurrent = 2, .max_queued = 8}).build();
+  for (int round = 0; round < 2; ++round) {
+    std::vector<std::jthread> threads;
+    const work nests = [&](context& ctx) {
+      return reply{ending(policies.try_call(succeeding, {.parent = &ctx}))};
+    };
+    const work nests_twice = [&](context& ctx) {
+      const std::jthread sibling = in_thread([&] { EXPECT_EQ(nests(ctx).text, "ok"); });
+      return nests(ctx);
+    };
+    const work nests_last = [&](context& ctx) {
+      threads.push_back(in_thread([&] { EXPECT_EQ(ending(policies.try_call(nests_twice)), "ok"); }));
+      EXPECT_TRUE(clock->await_waiters(2));
+      return nests(ctx);
+    };
+    EXPECT_EQ(ending(policies.try_call(nests_last)), "bulkhead_full");
+  }
+}
+
+TEST_F(queueing_threads, are_not_refused_for_an_ancestor_that_holds_another_keys_permit) {
+  const auto policies = builder().per_key<bulkhead>({.max_concurrent = 1, .max_queued = 8}).build();
+  const work nests = [&](context& ctx) {
+    return reply{ending(policies.try_call(succeeding, {.parent = &ctx, .key = "a"}))};
+  };
+  std::jthread other;
+  const work holds = [&](context& ctx) {
+    other = in_thread([&] { EXPECT_EQ(ending(policies.try_call(nests, {.key = "b"})), "ok"); });
+    EXPECT_TRUE(clock->await_waiters(1));
+    return nests(ctx);
+  };
+  EXPECT_EQ(ending(policies.try_call(holds, {.key = "a"})), "bulkhead_full");
+}
+
 }  // namespace
 }  // namespace seawall::test

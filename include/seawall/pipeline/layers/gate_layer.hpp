@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 #include <utility>
 
 #include "seawall/core/gate.hpp"
@@ -53,19 +54,25 @@ class gate_layer : public layer {
 template <queueing_gate G, class Rule = in_slot<G>>
 class queueing_layer final : public gate_layer<G, Rule> {
  public:
-  using memory = rejection;  // while it waits; the permits of such a gate are empty
+  /// While it waits. The permits of such a gate are empty.
+  struct memory {
+    duration retry_after;
+    errc code;
+    bool is_endless;
+  };
 
   bool withdraw(call_machine& call) const noexcept override { return Rule::of(call).withdraw(call.place()); }
 
   step resume(call_machine& call, wake how) const override {
-    const rejection why = call.remembered<rejection>();
+    const memory waited = call.remembered<memory>();
+    if (waited.is_endless) Rule::of(call).unblock(holders_above{call});
     if (call.may_go_on()) {
       if (how == wake::granted) {
         call.remember(permit_of<G>{});
         return step::inward;
       }
       give_back(call, how);
-      call.refuse(why);
+      call.refuse({waited.code, waited.retry_after});
     } else {
       give_back(call, how);
     }
@@ -73,11 +80,29 @@ class queueing_layer final : public gate_layer<G, Rule> {
   }
 
  private:
+  /// The ancestors that hold a permit of this gate. Only a blocking call points to any, and only for such a
+  /// call is it certain that they wait.
+  struct holders_above {
+    template <class Visit>
+    void operator()(Visit visit) const {
+      const void* const state = call.parts().shared.slots[call.depth()].get();
+      const bool is_per_key = state != &Rule::of(call);
+      for (const call_scope* above = call.scope().parent; above != nullptr; above = above->parent) {
+        const std::string_view key = above->options == nullptr ? std::string_view() : above->options->key;
+        const bool has_passed = &above->env == &call.env() || above->env.was_built_with(state);
+        if (has_passed && (!is_per_key || key == call.key())) visit(above);
+      }
+    }
+
+    const call_machine& call;
+  };
+
   step refused(call_machine& call, rejection why) const override {
     G& policy = Rule::of(call);
     if (policy.max_wait() == duration::zero()) return gate_layer<G, Rule>::refused(call, why);
-    call.remember(rejection(why));
     const time_point limit = smaller(after(call.now(), policy.max_wait()), call.deadline());
+    call.remember(memory{why.retry_after, why.code, limit == never});
+    if (limit == never && !policy.block(holders_above{call})) return resume(call, wake::withdrawn);
     const queueing entry = policy.enqueue(call.new_place(waiting_for::time));
     if (entry != queueing::queued) {
       return resume(call, entry == queueing::admitted ? wake::granted : wake::withdrawn);
