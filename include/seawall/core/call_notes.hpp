@@ -7,6 +7,7 @@
 // An ancestor that is claimed starts no other attempt, and the claims of those under way are refused.
 #pragma once
 
+#include <cstdint>
 #include <mutex>
 
 #include "seawall/core/endpoint_notes.hpp"
@@ -20,6 +21,7 @@ namespace seawall::detail {
 struct attempt_id {
   const void* scope = nullptr;
   int number = 0;
+  std::uint16_t part = 0;  ///< two branches count alike, and a scope's address is used again
 
   friend bool operator==(const attempt_id&, const attempt_id&) = default;
 };
@@ -43,6 +45,10 @@ class call_notes : pinned {
       delete notes;
       notes = parent;
     }
+  }
+
+  [[nodiscard]] std::uint16_t new_part() noexcept {
+    return static_cast<std::uint16_t>(parts_.fetch_add(1, relaxed));
   }
 
   [[nodiscard]] const void* call() const noexcept { return call_; }
@@ -92,6 +98,7 @@ class call_notes : pinned {
   const attempt_id part_of_;
   atomic<int> owners_{1};
   atomic<int> claims_{0};
+  atomic<unsigned> parts_{1};
   std::mutex claiming_;
   attempt_id claimant_;
   bool has_claimed_ = false;  // for whoever starts or ends the call

@@ -78,6 +78,7 @@ struct call_scope : pinned {
   atomic<bool> called_off{false};         ///< cancelled by its driver, with no stop token
   bool is_async = false;
   endpoint_id endpoint;
+  std::uint16_t part = 0;  ///< which of the scopes that share the notes
   std::optional<verdict> reported;
 
   /// When the latest attempt did, or `untimed`.
@@ -105,12 +106,15 @@ struct call_scope : pinned {
 
   /// For a call that is part of the attempt in progress. The caller owns them.
   SEAWALL_COLD call_notes* notes_for_child(const call_scope* child) {
-    return new call_notes(child, &own_notes(), {this, attempt.load(relaxed)});
+    return new call_notes(child, &own_notes(), {this, attempt.load(relaxed), part});
   }
 
   /// This scope, which has no notes, carries on the call in `other`.
   void share_notes(const call_scope& other) noexcept {
-    if (call_notes* const held = other.notes.load()) notes.store(held->hold(), relaxed);
+    call_notes* const held = other.notes.load();
+    if (held == nullptr) return;
+    notes.store(held->hold(), relaxed);
+    part = held->new_part();
   }
 
   /// The same for all parts of one call.

@@ -1,6 +1,7 @@
 // What an operation learns from its context, and its stop token and cancel callbacks.
 
 #include <limits>
+#include <optional>
 #include <stop_token>
 #include <vector>
 
@@ -132,6 +133,22 @@ TEST_F(contexts, what_a_cancel_callback_throws_is_dropped) {
   });
 }
 #endif
+
+// Two hedged branches count their attempts alike, and one's work in a pool can follow the other's in memory.
+TEST_F(contexts, an_attempt_is_not_taken_for_an_earlier_one_at_its_address) {
+  within(1s, [](context& whole) {
+    detail::call_scope& call = detail::scope_of(whole);
+    call.own_notes();
+    std::optional<detail::call_scope> part;
+    for (const bool is_first : {true, false}) {
+      part.emplace(call.env, nullptr);
+      part->share_notes(call);
+      detail::call_scope nested(call.env, nullptr);
+      nested.parent = &*part;
+      EXPECT_EQ(nested.own_notes().claim_ancestors(), is_first);
+    }
+  });
+}
 
 }  // namespace
 }  // namespace seawall::test
