@@ -3,7 +3,7 @@
 // Whatever happens to a call (its attempt ends, a permit comes, a timer fires, its caller cancels) sets a bit
 // in one word. The thread that also sets `running` drives the call until no bit is left, and any other leaves
 // its news to that one. So a call takes no lock, and what completes inline is handled by a loop, not by
-// recursion. A call owns itself from its start to its end.
+// recursion. A call owns itself from its first wait to its end.
 #pragma once
 
 #include <chrono>
@@ -32,10 +32,10 @@ struct fork_point {
 
 class async_driver : public resumable, public std::enable_shared_from_this<async_driver>, driver_waiter {
  public:
-  /// Returns whether the call has ended already, in which case `conclude` is left to the caller.
+  /// Returns whether the call has ended already, in which case `conclude` is left to the caller, who
+  /// holds the call.
   [[nodiscard]] bool start() noexcept {
     const uncancellable_thread meanwhile;
-    self_ = shared_from_this();
     due_ = is_branch() || begin_call(call) ? begin() : action::finish;
     return drive();
   }
@@ -209,8 +209,10 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
       if (events_.load() != running) news_ |= events_.exchange(running);
       if (due_ == action::finish) break;
       const bool moved = due_ == action::attempt ? step_attempt() : step_wait();
+      if (moved) continue;
+      if (!self_) self_ = shared_from_this();
       unsigned idle = running;
-      if (!moved && events_.compare_exchange_strong(idle, 0)) return false;
+      if (events_.compare_exchange_strong(idle, 0)) return false;
     }
     on_stop_.reset();
     if (breakdown_ && call.result.code == errc::cancelled) call.replace_with(breakdown_);
@@ -287,9 +289,9 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
       // Even a wait with no limit has a timer, so that the loop knows of the call, and can abandon it.
       if (limit == never && due_ == action::attempt) return;
       const auto delay = smaller<duration>(until(time.now(), limit), std::chrono::hours(24));
-      timer_ = scheduler_->set_timer(delay, {self_, timer_fired});
+      timer_ = scheduler_->set_timer(delay, {weak_from_this(), timer_fired});
     } else if (limit != never) {
-      const scheduler::task fired(self_, scheduler_ == nullptr ? timer_fired : for_scheduler);
+      const scheduler::task fired(weak_from_this(), scheduler_ == nullptr ? timer_fired : for_scheduler);
       timer_ = std::make_unique<queued_task>(time.timers(), limit, fired);
     }
   }
