@@ -76,6 +76,17 @@ struct backoff_access {
     return {curve, wait};
   }
 
+  /// The shortest first wait in 256 fixed draws. Zero for a user's function, which is not asked.
+  static duration shortest_first_wait(const backoff& kind) noexcept {
+    if (kind.custom_) return {};
+    duration least = duration::max();
+    for (std::uint64_t draw = 0; draw != 256; ++draw) {
+      backoff_input input{1, {}, seeded_stream(1, draw)};
+      least = smaller(least, kind.formula_(kind.curve_, input));
+    }
+    return least;
+  }
+
   /// Throws what a user's function throws.
   static duration wait(const backoff& kind, backoff_input input) {
     if (kind.custom_) return larger<duration>(kind.custom_(input.retry), duration::zero());
