@@ -52,6 +52,12 @@ class environment : public pipeline_settings {
         listening(static_cast<bool>(listeners)),
         hears_successes(tell_of_successes) {}
 
+  /// Before any call: carries on from the environment that this one replaces.
+  SEAWALL_COLD void go_on_from(const environment& earlier) const noexcept {
+    streams_.store(earlier.streams_.load(relaxed), relaxed);
+    fair.go_on_from(earlier.fair);
+  }
+
   [[nodiscard]] random_stream next_stream() const noexcept {
     return seed ? seeded_stream(*seed, streams_.fetch_add(1, relaxed)) : fresh_stream();
   }

@@ -47,6 +47,16 @@ class fair_time {
     return until(began, now) >= larger(silent ? smaller(usual, ample) : ample, tick);
   }
 
+  /// Before any call: takes over what `earlier` has learnt.
+  SEAWALL_COLD void go_on_from(const fair_time& earlier) noexcept {
+    doubt_.store(earlier.doubt_.load(relaxed), relaxed);
+    unanswered_.store(earlier.unanswered_.load(relaxed), relaxed);
+    for (const auto length : {&fair_time::slowest_, &fair_time::slowest_before_, &fair_time::usual_})
+      (this->*length).set((earlier.*length).get());
+    for (const auto moment : {&fair_time::last_success_, &fair_time::period_ends_, &fair_time::silent_since_})
+      (this->*moment).set((earlier.*moment).get());
+  }
+
   static constexpr int margin = 2;
 
   /// No attempt is blamed for less. Many clients count their timeouts in these.
