@@ -107,6 +107,22 @@ TEST_P(injected_faults, latency_ends_at_the_deadline_as_a_slow_attempt_would) {
   EXPECT_TRUE(starts.empty());
 }
 
+TEST_P(injected_faults, a_hang_ends_when_the_injector_stops_giving_hangs_and_a_shorter_wait_does_not) {
+  const fault_options hangs{.latency_rate = 1, .latency = 24h};
+  faults.reconfigure(hangs);
+  clock->call_after(1s, [&] { faults.reconfigure(hangs); });
+  clock->call_after(2s, [&] { faults.disable(); });
+  EXPECT_EQ(ending(try_call(faulty, succeeds())), "ok");
+
+  faults.reconfigure({.latency_rate = 1, .latency = std::chrono::hours::max()});
+  clock->call_after(1s, [&] { faults.reconfigure({.latency_rate = 1, .latency = 5s}); });
+  EXPECT_EQ(ending(try_call(faulty, succeeds(), {.deadline = at(1h)})), "ok");
+
+  clock->call_after(1s, [&] { faults.disable(); });
+  EXPECT_EQ(ending(try_call(faulty, succeeds())), "ok");
+  EXPECT_EQ(starts, (times{2s, 3s, 8s}));
+}
+
 TEST_P(injected_faults, latency_ends_at_a_cancellation) {
   faults.reconfigure({.error_rate = 1, .latency_rate = 1, .latency = 1h});
   EXPECT_EQ(ending(try_call(guarded(), succeeds(), {.stop = cancelled_after(40ms)})), "cancelled");

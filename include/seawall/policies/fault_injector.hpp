@@ -6,6 +6,7 @@
 //     faults.enable();
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <exception>
@@ -15,6 +16,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "seawall/core/gate.hpp"
 #include "seawall/core/policy.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/check.hpp"
@@ -65,6 +67,9 @@ namespace detail {
 struct fault {
   enum class ending : std::uint8_t { none, error, result };
 
+  /// A wait this long is a hang, which ends when the injector stops giving them.
+  static constexpr duration hang = std::chrono::hours(24);
+
   duration latency{};
   ending end = ending::none;
 };
@@ -88,21 +93,16 @@ class fault_source : public idle_when_healthy {
     }
   }
 
-  SEAWALL_COLD void reconfigure(fault_options options) {
-    check(options);
-    if (options.result_rate > 0 && !has_result_) {
-      bad_option("inject_faults.result_rate", to_text(options.result_rate).data(),
-                 "0, as the injector has no result");
-    }
-    if (!options.error) options.error = std::make_exception_ptr(injected_error());
-    // The old error is the user's, so it is destroyed after the lock has gone.
-    const std::lock_guard lock(mutex_);
-    std::swap(options_, options);
-    draws_ = 0;
-    enabled_.store(options_.enabled);
+  void reconfigure(const fault_options& options) { take_on(options, true); }
+
+  /// For a registry. The switch and a seed's sequence are state, and stay unless their own option changes.
+  void reload(const fault_options& options) { take_on(options, false); }
+
+  void enable(bool on) noexcept {
+    enabled_.store(on);
+    end_hangs();
   }
 
-  void enable(bool on) noexcept { enabled_.store(on); }
   [[nodiscard]] bool is_enabled() const noexcept { return enabled_.load(); }
 
   SEAWALL_INLINE bool quick_enter(const quick_call& /*call*/, quick_note& /*note*/) const noexcept {
@@ -131,6 +131,22 @@ class fault_source : public idle_when_healthy {
     return drawn;
   }
 
+  /// False if hangs have ended since the call drew its own.
+  bool join_hang(waiter& place) noexcept {
+    const std::lock_guard lock(mutex_);
+    place.queued = gives_hangs();
+    if (place.queued) hanging_.push_back(place);
+    return place.queued;
+  }
+
+  /// False if it comes too late: `granted` is on its way.
+  bool leave_hang(waiter& place) noexcept {
+    const std::lock_guard lock(mutex_);
+    if (!std::exchange(place.queued, false)) return false;
+    hanging_.erase(place);
+    return true;
+  }
+
   /// Null only in a build without exceptions.
   [[nodiscard]] std::exception_ptr error() const noexcept {
     const std::lock_guard lock(mutex_);
@@ -145,12 +161,47 @@ class fault_source : public idle_when_healthy {
   }
 
  private:
+  SEAWALL_COLD void take_on(fault_options options, bool afresh) {
+    check(options);
+    if (options.result_rate > 0 && !has_result_) {
+      bad_option("inject_faults.result_rate", to_text(options.result_rate).data(),
+                 "0, as the injector has no result");
+    }
+    if (!options.error) options.error = std::make_exception_ptr(injected_error());
+    // The old error is the user's, so it is destroyed after the lock has gone.
+    std::unique_lock lock(mutex_);
+    std::swap(options_, options);
+    if (afresh || options_.seed != options.seed) draws_ = 0;
+    if (afresh || options_.enabled != options.enabled) enabled_.store(options_.enabled);
+    lock.unlock();
+    end_hangs();
+  }
+
+  [[nodiscard]] bool gives_hangs() const noexcept {
+    return is_enabled() && options_.latency_rate > 0 &&
+           options_.max_latency.value_or(options_.latency) >= fault::hang;
+  }
+
+  SEAWALL_COLD void end_hangs() noexcept {
+    intrusive_list<waiter> freed;
+    {
+      const std::lock_guard lock(mutex_);
+      while (!hanging_.empty() && !gives_hangs()) {
+        waiter& place = hanging_.pop_front();
+        place.queued = false;
+        freed.push_back(place);
+      }
+    }
+    while (!freed.empty()) freed.pop_front().granted();
+  }
+
   const bool has_result_;
   atomic<bool> enabled_{false};
   mutable std::mutex mutex_;
   fault_options options_;
   std::uint64_t draws_ = 0;
   fault_injector_snapshot seen_;
+  intrusive_list<waiter> hanging_;
 };
 
 template <class Result>
@@ -184,7 +235,8 @@ class fault_injector : public detail::policy_handle<detail::fault_rule<Result>> 
   fault_injector(const fault_options& options, Given&& result)
       : handle(detail::share<detail::fault_rule<Result>>(options, std::forward<Given>(result))) {}
 
-  /// These apply from the next call on. One that is waiting keeps the faults that it has drawn.
+  /// These apply from the next call on. One that is waiting keeps the faults that it has drawn, but `disable`
+  /// ends a hang: a wait of a day or more.
   void enable() const noexcept { this->rule().enable(true); }
   void disable() const noexcept { this->rule().enable(false); }
 

@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include <thread>
+
 #include "support/threads.hpp"
 #include "support/unit.hpp"
 
@@ -50,6 +52,20 @@ TEST_F(fault_injectors, refuse_bad_options_and_keep_the_old_ones) {
   refused({.latency_rate = 0.5}, "latency is 0s; allowed: 1ns or more");
   refused({.latency = 2s, .max_latency = 1s}, "max_latency is 1s; allowed: 2s or more");
   EXPECT_FALSE(faults.snapshot().enabled);
+}
+
+TEST(fault_injector_threads, every_hung_call_ends_when_cancellations_race_with_the_switch) {
+  const fault_injector faults({.latency_rate = 1, .latency = std::chrono::hours::max()});
+  const auto policies = pipeline_builder("test").with(faults).build();
+  for (std::int64_t round = 1; round <= 50; ++round) {
+    faults.enable();
+    std::jthread cancelled(
+        [&](const std::stop_token& stop) { (void)policies.try_call(succeeding, {.stop = stop}); });
+    const std::jthread patient([&] { EXPECT_TRUE(policies.try_call(succeeding).ok()); });
+    while (faults.snapshot().delays < 2 * round) std::this_thread::yield();
+    const std::jthread switching([&] { faults.disable(); });
+    cancelled.request_stop();
+  }
 }
 
 }  // namespace

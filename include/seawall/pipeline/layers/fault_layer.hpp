@@ -14,7 +14,7 @@ namespace seawall::detail {
 /// All that does not depend on the types of results.
 class fault_layer : public layer {
  public:
-  using memory = fault::ending;
+  using memory = fault;
 
   step enter(call_machine& call) const final {
     if (!source(call).is_enabled()) return step::inward;
@@ -22,8 +22,9 @@ class fault_layer : public layer {
     const fault drawn = source(call).draw(call.env());
     time_attempt(call);
     if (drawn.latency == duration::zero()) return end_as(drawn.end, call);
-    call.remember(memory(drawn.end));
-    call.new_place(waiting_for::time);
+    call.remember(memory(drawn));
+    waiter& place = call.new_place(waiting_for::time);
+    if (drawn.latency >= fault::hang && !source(call).join_hang(place)) return resume(call, wake::withdrawn);
     const step next = call.wait_until(smaller(after(call.now(), drawn.latency), call.deadline()));
     call.notify(event_kind::fault_injected, drawn.latency);
     return next;
@@ -34,10 +35,15 @@ class fault_layer : public layer {
     return step::outward;
   }
 
+  bool withdraw(call_machine& call) const noexcept final {
+    return call.remembered<memory>().latency < fault::hang || source(call).leave_hang(call.place());
+  }
+
   step resume(call_machine& call, wake /*how*/) const final {
     if (!call.cancelled() && !call.out_of_time()) {
-      call.attempt_is_timed = call.remembered<memory>() == fault::ending::none;  // the latency is part of it
-      return end_as(call.remembered<memory>(), call);
+      call.attempt_is_timed =
+          call.remembered<memory>().end == fault::ending::none;  // the latency is part of it
+      return end_as(call.remembered<memory>().end, call);
     }
     // As an attempt that has heeded its stop token.
     count_attempt(call);
