@@ -141,7 +141,8 @@ class [[nodiscard]] pipeline_builder {
     return with(seawall::fallback<F>(std::move(substitute)));
   }
 
-  /// Adds an existing policy, sharing its state; or takes over a user's gate.
+  /// Adds an existing policy, sharing its state. A user's gate is copied or moved in, so the one that was
+  /// passed sees no call: to share it, pass a `std::shared_ptr`.
   template <policy P>
   then<P> with(P existing) const {
     static_assert(!std::is_same_v<P, seawall::idempotency_keys> || !repeats_attempts,

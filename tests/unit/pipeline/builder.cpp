@@ -69,5 +69,18 @@ TEST_F(builders, take_over_a_move_only_gate_which_copies_of_the_pipeline_share) 
   EXPECT_EQ(ending(policies.try_call(succeeding)), "refused");
 }
 
+TEST_F(builders, copy_a_gate_that_is_passed_by_value_and_share_one_that_is_passed_by_pointer) {
+  struct counter {
+    admission<int> acquire(const context& /*ctx*/) { return ++calls; }
+    void complete(int /*permit*/, verdict /*result*/, const context& /*ctx*/) const {}
+    int calls = 0;
+  };
+  const auto gate = std::make_shared<counter>();
+  EXPECT_TRUE(builder().with(*gate).build().try_call(succeeding).ok());
+  EXPECT_EQ(gate->calls, 0);
+  EXPECT_TRUE(builder().with(gate).build().try_call(succeeding).ok());
+  EXPECT_EQ(gate->calls, 1);
+}
+
 }  // namespace
 }  // namespace seawall::test
