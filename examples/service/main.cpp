@@ -70,6 +70,7 @@ class script {
       check(bulkhead_limit() == 16 + done, "a reload takes effect");
       load_.await(done * 2 * requests_per_phase / reloads);
     }
+    check(warnings_ == 0, "a good file has no warning");
 
     file_.edit(R"("open_for": "300ms")", R"("open_for": 300)");
     try {
@@ -79,6 +80,10 @@ class script {
       say(fmt::format("a bad file is refused: {}", error.what()));
     }
     check(bulkhead_limit() == 16 + reloads, "a bad file changes nothing");
+
+    file_.edit(R"("ratio": 0.2)", R"("ratio": 20)");
+    shop_.reload();
+    check(warnings_ == 1, "a doubtful setting gets a warning");
     load_.await(3 * requests_per_phase);
   }
 
@@ -118,6 +123,11 @@ class script {
           "fallbacks answer in an outage, only" + where);
   }
 
+  void warn(const seawall::config_warning& warning) {
+    say("a file loads, with a warning: " + to_string(warning));
+    ++warnings_;
+  }
+
   void check(bool holds, std::string_view claim) {
     if (holds) return;
     fmt::print("FAILED: {}\n", claim);
@@ -132,10 +142,12 @@ class script {
 
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   int failed_checks_ = 0;
+  int warnings_ = 0;
   const config_file file_{CONFIG_FILE};
   dependency catalog_;
   dependency quotes_;
-  const storefront shop_{file_.path(), catalog_.address(), quotes_.address()};
+  const storefront shop_{file_.path(), catalog_.address(), quotes_.address(),
+                         [this](const seawall::config_warning& warning) { warn(warning); }};
   traffic load_{shop_, "healthy"};
 };
 

@@ -6,6 +6,7 @@
 #include <prometheus/exposer.h>
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -23,11 +24,15 @@ namespace service {
 class storefront {
  public:
   using quote_reply = seawall::grpc_reply<market::QuoteReply>;
+  using warning_listener = std::function<void(const seawall::config_warning&)>;
 
-  /// The addresses are "host:port".
+  /// The addresses are "host:port". `on_warning` hears of each setting in the file that loads and looks
+  /// wrong.
   storefront(std::filesystem::path config, const std::string& catalog_address,
-             const std::string& quotes_address)
+             const std::string& quotes_address, warning_listener on_warning)
       : config_(std::move(config)),
+        pipelines_(seawall::read_json_config(config_),
+                   {.metrics = metrics_, .on_warning = std::move(on_warning)}),
         products_url_("http://" + catalog_address + "/products/"),
         stub_(connect(quotes_address)) {
     exposer_.RegisterCollectable(collector_);
@@ -62,7 +67,7 @@ class storefront {
 
   const std::filesystem::path config_;
   const seawall::metrics metrics_;
-  const seawall::registry pipelines_{seawall::read_json_config(config_), {.metrics = metrics_}};
+  const seawall::registry pipelines_;
 
   // The file has the policies. What is code, such as a fallback, comes from a builder with the same name.
   const seawall::any_pipeline<seawall::curl_reply> catalog_ =

@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string>
 #include <type_traits>
 #include <vector>
 
@@ -58,8 +59,9 @@ class metrics {
   [[nodiscard]] pipeline<metered, Policies...> watch(const pipeline<Policies...>& policies) const {
     const std::array<const detail::policy_kind*, sizeof...(Policies)> kinds{
         &detail::kind_of<detail::state_of<Policies>>...};
+    const detail::composition& inner = detail::pipeline_access::composition_of(policies);
     return detail::pipeline_access::build<pipeline<metered, Policies...>>(
-        finished{detail::ledger::watch(ledger_, detail::pipeline_access::composition_of(policies), kinds)});
+        finished{detail::ledger::watch(ledger_, inner, kinds, inner.env->name)});
   }
 
   /// Series are read one after another, so those of a call in flight may disagree.
@@ -98,8 +100,9 @@ namespace detail {
 struct metrics_access {
   /// For a pipeline whose policies are known only at run time. See `ledger::watch`.
   static std::shared_ptr<const composition> watch(const metrics& counts, const composition& inner,
-                                                  std::span<const policy_kind* const> kinds) {
-    return ledger::watch(counts.ledger_, inner, kinds);
+                                                  std::span<const policy_kind* const> kinds,
+                                                  const std::string& name) {
+    return ledger::watch(counts.ledger_, inner, kinds, name);
   }
 };
 

@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "seawall/metrics.hpp"
+#include "seawall/pipeline/registry/config_review.hpp"
 #include "seawall/pipeline/registry/configured_pipeline.hpp"
 #include "seawall/seawall.hpp"
 
@@ -28,8 +29,12 @@ struct registry_options {
   /// For all its pipelines and policies.
   std::shared_ptr<seawall::clock> clock = real_clock();
 
-  /// Watches each pipeline that there is a handle to.
+  /// Watches each pipeline that there is a handle to, under its name as the configuration first spelt it.
   std::optional<seawall::metrics> metrics{};
+
+  /// Takes a `const config_warning&`. Hears each of a configuration's `warnings()` once that is in force, the
+  /// first one's too. It runs on the thread that loads it, under no lock. What it throws is dropped.
+  detail::shared_function<void(const config_warning&)> on_warning{};
 };
 
 struct policy_status {
@@ -68,6 +73,8 @@ class registry {
   /// stays in force. Policies that are in both keep their state.
   SEAWALL_COLD void reload(const configuration& config) const {
     detail::config_checker::check(config);
+    const auto warnings =
+        state_->on_warning ? detail::config_review::of(config) : std::vector<config_warning>();
     // Before the lock, as these may be the last owners of users' code.
     std::vector<std::pair<std::shared_ptr<detail::binding>, std::shared_ptr<const detail::assembly>>> handles;
     std::shared_ptr<const detail::policy_table> table;
@@ -86,6 +93,8 @@ class registry {
       state_->table.swap(table);
     }
     detail::workers::drop_without_waiting(std::move(table));
+    const auto listener = state_->on_warning;  // it may assign to this registry
+    for (const config_warning& warning : warnings) detail::ignoring_exceptions([&] { listener(warning); });
   }
 
   /// Get it once and keep it. While it lives, a configuration without this pipeline is refused. Throws
@@ -141,15 +150,17 @@ class registry {
 
  private:
   struct state {
-    explicit state(const registry_options& options) : time(options.clock) {
+    explicit state(const registry_options& options) : time(options.clock), on_warning(options.on_warning) {
       if (!options.metrics) return;
       watch = [counts = *options.metrics](const detail::composition& policies,
-                                          std::span<const detail::policy_kind* const> kinds) {
-        return detail::metrics_access::watch(counts, policies, kinds);
+                                          std::span<const detail::policy_kind* const> kinds,
+                                          const std::string& name) {
+        return detail::metrics_access::watch(counts, policies, kinds, name);
       };
     }
 
     const std::shared_ptr<clock> time;
+    const decltype(registry_options::on_warning) on_warning;
     detail::watcher watch;
     std::shared_ptr<const detail::policy_table> table = std::make_shared<detail::policy_table>();
     std::vector<std::weak_ptr<detail::binding>> handles;

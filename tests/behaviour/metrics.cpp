@@ -81,6 +81,19 @@ timeout_2 policy_events_total timed_out 3
 )");
 }
 
+TEST_P(counting, again_is_a_verdict_of_its_own_and_opens_no_breaker) {
+  const auto policies = stack({.retries = {.max_attempts = 2}, .outer = {.trip = consecutive_failures{1}}});
+  EXPECT_EQ(counts.snapshot().value("seawall_failed_attempts_total", "test", "", "again"), 0);
+  (void)try_call(policies, {fails(verdict::again()), succeeds()});
+  (void)try_call(policies, fails(verdict::again()));
+  EXPECT_EQ(counters(), R"(calls_total success 1
+calls_total failure 1
+failed_attempts_total again 3
+retry policy_events_total retry_scheduled 2
+retry retries_stopped_total max_attempts 1
+)");
+}
+
 TEST_P(counting, a_calls_time_includes_its_retries_and_a_bound_is_inclusive) {
   const auto policies = stack({.retries = {.backoff = constant(500ms)}});
   (void)try_call(policies, succeeds().after(10ms));

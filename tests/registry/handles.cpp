@@ -30,6 +30,25 @@ TEST_P(handles, code_stands_outside_and_metrics_count_across_reloads) {
   EXPECT_EQ(seen.value("seawall_concurrency_limit", "test", "bulkhead"), 7);
 }
 
+TEST_P(handles, a_name_has_one_set_of_series_however_it_is_capitalized) {
+  const metrics counts;
+  const registry watched({.pipelines = {{"quotes", {bulkhead_options{3}}}}},
+                         {.clock = clock, .metrics = counts});
+  const any_pipeline<reply> capital = watched.get("Quotes");
+  const any_pipeline<reply> small = watched.get("quotes");
+  repeat(1, capital, succeeds());
+  repeat(2, small, succeeds());
+  watched.reload({.pipelines = {{"QUOTES", {bulkhead_options{3}}}}});
+  repeat(4, capital, succeeds());
+
+  const metrics_snapshot seen = counts.snapshot();
+  for (const metric_series& one : seen.series) EXPECT_EQ(one.pipeline, "quotes");
+  EXPECT_EQ(seen.latencies.size(), 2U);
+  EXPECT_EQ(seen.value("seawall_calls_total", "quotes", "", "success"), 7);
+  EXPECT_EQ(seen.value("seawall_concurrency_limit", "quotes", "bulkhead"), 3);
+  EXPECT_EQ(capital.name(), "Quotes");
+}
+
 TEST_P(handles, a_call_outlives_its_handle_and_its_registry) {
   load({attempts(2), bulkhead_options{}});
   const script drops_all = [&](context& ctx) {

@@ -99,7 +99,7 @@ TEST(json_errors, in_the_whole_file) {
   expect_faults(
       "", "", "",
       {
-          {"", " | parse error at line 1, column 1"},
+          {"", " | parse error at line 1, column 1: the text is empty"},
           {"{'version': 1,\r\n 'pipelines': {},\r\n}", " | parse error at line 3, column 1"},
           {"{'version': 1, 'pipelines': {'p': [{'ret", " | parse error at line 1"},
           {"{'version': 1, 'pipelines': {}}\n{}", " | parse error at line 2"},
@@ -119,6 +119,81 @@ TEST(json_errors, in_the_whole_file) {
           {"{'version': 1, 'pipelines': {'a\\tb': []}}",
            "pipelines.a?b | has a control character in its name"},
       });
+}
+
+TEST(json_errors, a_slip_of_the_hand_or_of_an_editor_is_named) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"{'retry': {'max_attempts': 3,}}", "a trailing comma before this '}'; remove it"},
+      {"{'retry': {}}, /* ] */ // }\n", "a trailing comma before this ']'; remove it"},
+      {"{'retry': {}},, {'retry': {}}", "a comma too many; remove it"},
+      {"{'retry': {}} {'retry': {}}", "a comma is missing before this"},
+      {"{'retry': {'max_attempts': 3 'retry_nested': true}}", "a comma is missing before this"},
+      {"{“retry”: {}}", "a curly quote (U+201C); write '"},
+      {"{'timeout': ‘1s’}", "a curly quote (U+2018); write '"},
+      {"{'timeout”: '1s'}", "this line has a curly quote (U+201D); write '"},
+      {"{'timeout': '1s”}\n", "this line has a curly quote (U+201D); write '"},
+      {"{«retry»: {}}", "an angled quote (U+00AB); write '"},
+      {"{'retry':\u00a0{}}", "a no-break space (U+00A0); write an ordinary space, or none"},
+      {"{'retry': {'max_attempts': 1\u202f000}}",
+       "a no-break space (U+202F); write an ordinary space, or none"},
+      {"\u200b{'retry': {}}", "an invisible character (U+200B); delete it"},
+      {"\ufeff{'retry': {}}", "a byte order mark (U+FEFF); delete it"},
+      {"{'retry'：{}}", "a full-width character (U+FF1A); write the ASCII one"},
+      {"{'retry': {'max_attempts': −1}}", "a typographic minus (U+2212); write -"},
+      {"🌊", "the character U+1F30A"},
+      {"{\x93retry\x94: {}}", "a byte that is not UTF-8; save the file as UTF-8"},
+      {"{'timeout': '5 \xb5s'}", "a byte that is not UTF-8; save the file as UTF-8"},
+      {"{'use': 'caf\xe9'}", "a byte that is not UTF-8; save the file as UTF-8"},
+      {"```json", "a Markdown fence; delete this line"},
+      {"{'retry': {}} // ", "the text ends before its brackets are closed"},
+      {"# none\n", "a comment with #; write //"},
+      {"{'retry' = {}}", "an equals sign; write :"},
+      {"{'retry': {}};", "a semicolon; write ,"},
+      {"{'throttle': {'min_pass_rate': 5%}}", "a percent sign; write 20% as 0.2"},
+      {"{'throttle': {'ratio': 1,5}}", "a number in place of a key; write 0,5 as 0.5, and 1,000 as 1000"},
+      {"{'timeout': 250ms}", "a letter after a number; a duration goes in quotes, as in '250ms'"},
+      {"{timeout: '1s'}",
+       "a word without quotes; only true, false and null have none, and are in lower case"},
+      {"{'retry': {'retry_nested': True}}",
+       "a word without quotes; only true, false and null have none, and are in lower case"},
+  };
+  for (const auto& [text, cause] : cases) {
+    const std::string fault = fault_in("{'version': 1, 'pipelines': {'p':\n[" + text + "]}}");
+    EXPECT_THAT(fault, ::testing::StartsWith(" | parse error at line ")) << text;
+    EXPECT_THAT(fault, ::testing::EndsWith(": " + cause));
+  }
+  EXPECT_EQ(fault_in("｛｝"),
+            " | parse error at line 1, column 2: a full-width character (U+FF5B); write the ASCII one");
+  expect_config_error([] { (void)parse_json_config("{'version': 1}"); },
+                      "parse error at line 1, column 2: a single quote; write \"");
+  EXPECT_THAT(fault_in("{'version': ]"), ::testing::HasSubstr("unexpected ']'"));
+}
+
+TEST(json_errors, a_lookalike_inside_a_string_is_named) {
+  const auto fault_of = [](const std::string& policy) {
+    return fault_in("{'version': 1, 'shared': {'a b': {'retry': {}}}, 'pipelines': {'p': [" + policy + "]}}");
+  };
+  const auto names_it =
+      ::testing::EndsWith(". There is a no-break space (U+00A0); write an ordinary space, or none");
+  EXPECT_THAT(fault_of("{'timeout': '1.5\u00a0s'}"), names_it);
+  EXPECT_THAT(fault_of("{'retry': {'max_attempts\u00a0': 3}}"), names_it);
+  EXPECT_THAT(fault_of("{'use': 'a\u00a0b'}"), names_it);
+  EXPECT_EQ(fault_of("{'use': 'a b'}"), "none");
+  EXPECT_EQ(fault_in("{'version': 1, 'pipelines': {'a–b': [{'timeout': {}}]}}"),
+            "pipelines.a–b[0].timeout.limit | is missing");
+}
+
+TEST(json_errors, a_message_is_utf8_wherever_the_text_is_cut_or_damaged) {
+  const std::string good = "{'version': 1, /* é */ 'pipelines': {'é値🌊': [{'timeout': '5 µs'}]}}";
+  ASSERT_EQ(fault_in(good), "none");
+  for (std::size_t at = 0; at != good.size(); ++at) {
+    for (const std::string& text :
+         {good.substr(0, at), std::string(good).erase(at, 1), std::string(good).insert(at, "\xf0"),
+          std::string(good).insert(at, "\\é"), std::string(good).insert(at, "'")}) {
+      EXPECT_NO_THROW((void)nlohmann::json(fault_in(text)).dump()) << text;  // which takes only UTF-8
+    }
+  }
+  EXPECT_STREQ(config_error("caf\xe9", "is \xf0\x9f").what(), R"(seawall: caf\xE9 is \xF0\x9F)");
 }
 
 TEST(json_errors, each_limit_is_exact) {

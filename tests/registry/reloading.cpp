@@ -43,6 +43,81 @@ TEST_P(reloading, an_open_breaker_stays_open_and_a_drained_limiter_drained) {
   EXPECT_EQ(call_that(succeeds()), "rate_limited");
 }
 
+TEST_P(reloading, of_an_unchanged_configuration_changes_no_call) {
+  const circuit_breaker_options breaker{.trip = failure_rate{.threshold = 0.7, .window = last_calls{6}},
+                                        .open_for = 200ms,
+                                        .growth = open_time_growth{}};
+  const configuration config =
+      only({cache_options{.ttl = 500ms}, timeout_options{5s},
+            policy_config(retry_options{}).with_budget(retry_budget_options{.min_per_second = 1}),
+            throttle_options{.ratio = 1.1, .free_calls = 2},
+            failover_options{.circuit_breaker = breaker, .round_robin = true},
+            policy_config::per_key<circuit_breaker>(breaker), rate_limit_options{.permits = 9, .burst = 3},
+            adaptive_limit_options{.min_calls = 5}, bulkhead_options{},
+            adaptive_timeout_options{.percentile = 0.5},
+            fault_options{.error_rate = 0.5, .latency_rate = 0.3, .latency = 20ms, .seed = 7}});
+  const auto history = [&](bool reloads, const std::optional<metrics>& counts) {
+    advance_to(1h);
+    restart();
+    const registry own(config, {.clock = clock, .metrics = counts});
+    const any_pipeline<reply> policies = own.get<reply>(builder().seed(1), {.endpoints = 2});
+    std::string told;
+    for (int call = 0; call < 150; ++call) {
+      if (reloads) own.reload(config);
+      const call_options options{.deadline = call % 7 == 6 ? clock->now() + 25ms : time_point::max(),
+                                 .cache_key = std::to_string(call % 5)};
+      told += ending(try_call(policies, succeeds().after(call % 7 == 6 ? 40ms : 10ms), options)) + ' ';
+      told += to_string(own.list()[0]);
+      clock->advance(100ms);
+    }
+    return std::pair(told + trace(), starts);
+  };
+  const auto undisturbed = history(false, std::nullopt);
+  EXPECT_GT(count_of(event_kind::retry_scheduled), 5);
+  EXPECT_TRUE(history(true, std::nullopt) == undisturbed);
+  EXPECT_TRUE(history(true, metrics()) == undisturbed);
+}
+
+TEST_P(reloading, keeps_what_a_watched_pipeline_has_learnt_of_a_fair_time) {
+  const configuration config = only({two_strikes});
+  const registry watched(config, {.clock = clock, .metrics = metrics()});
+  const any_pipeline<reply> policies = watched.get(builder());
+  (void)try_call(policies, succeeds().after(10ms), {.deadline = clock->now() + 1s});
+  watched.reload(config);
+  for (int call = 0; call < 2; ++call)
+    (void)try_call(policies, fails().after(1h).or_when_stopped(), {.deadline = clock->now() + 100ms});
+  EXPECT_EQ(watched.find<circuit_breaker>("test")->state(), circuit_state::open);
+}
+
+TEST_P(reloading, an_injectors_switch_and_sequence_stay_until_their_own_options_change) {
+  fault_options faults{.error_rate = 0.5, .seed = 1};
+  const auto pattern = [&](int calls) {
+    std::string seen;
+    for (int call = 0; call < calls; ++call) {
+      load({faults});
+      seen += call_that(succeeds()) == "ok" ? '.' : 'x';
+    }
+    return seen;
+  };
+  const std::string first = pattern(20);
+  EXPECT_TRUE(first.find('.') != std::string::npos && first.find('x') != std::string::npos) << first;
+  faults.seed = 2;
+  EXPECT_NE(pattern(20), first);
+  faults.seed = 1;
+  EXPECT_EQ(pattern(20), first);
+
+  const fault_injector<> injector = pipelines.find<fault_injector<>>("test").value();
+  injector.disable();
+  faults.error_rate = 1;
+  EXPECT_EQ(pattern(2), "..");
+  faults.enabled = false;
+  load({faults});
+  injector.reconfigure({.error_rate = 1});  // lasts until the next reload
+  EXPECT_EQ(pattern(2), "..");
+  faults.enabled = true;
+  EXPECT_EQ(pattern(2), "xx");
+}
+
 TEST_P(reloading, a_call_from_before_a_reload_holds_its_permit_after_it) {
   load({bulkhead_options{5}});
   held_call inside = hold(*handle);

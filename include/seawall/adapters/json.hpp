@@ -23,7 +23,7 @@
 namespace seawall {
 
 /// `text` is UTF-8, of at most 1 MiB. Throws `config_error` for the first fault in it, options that are out
-/// of range included.
+/// of range included. What loads and looks wrong is in the result's `warnings()`.
 [[nodiscard]] inline configuration parse_json_config(std::string_view text) {
   return detail::json_loader::load(detail::parse_json_document(text));
 }

@@ -17,27 +17,11 @@
 #include <utility>
 #include <vector>
 
+#include "seawall/detail/utf8.hpp"
 #include "seawall/metrics.hpp"
 
 namespace seawall {
 namespace detail {
-
-/// The length of the well-formed UTF-8 character that `text` starts with, or zero. NUL counts as none.
-inline std::size_t character_length(std::string_view text) noexcept {
-  const auto within = [&](std::size_t index, unsigned low, unsigned high) {
-    return index < text.size() && static_cast<unsigned char>(text[index]) >= low &&
-           static_cast<unsigned char>(text[index]) <= high;
-  };
-  if (within(0, 0x01, 0x7f)) return 1;
-  // After four of the first bytes, some second ones would be too long a form, a surrogate or beyond Unicode.
-  const unsigned low = within(0, 0xe0, 0xe0) ? 0xa0 : (within(0, 0xf0, 0xf0) ? 0x90 : 0x80);
-  const unsigned high = within(0, 0xed, 0xed) ? 0x9f : (within(0, 0xf4, 0xf4) ? 0x8f : 0xbf);
-  if (!within(0, 0xc2, 0xf4) || !within(1, low, high)) return 0;
-  if (within(0, 0xc2, 0xdf)) return 2;
-  if (!within(2, 0x80, 0xbf)) return 0;
-  if (within(0, 0xe0, 0xef)) return 3;
-  return within(3, 0x80, 0xbf) ? 4 : 0;
-}
 
 /// One label value that is not UTF-8 makes Prometheus drop the whole scrape. So each stray byte becomes
 /// U+FFFD and two hex digits. So do the bytes of a U+FFFD that was there, and no two names give one value.

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "seawall/adapters/json/syntax.hpp"
 #include "seawall/pipeline/registry/configuration.hpp"
 
 namespace seawall::detail {
@@ -62,6 +63,11 @@ class json_guard {
     return true;
   }
 
+  [[nodiscard]] bracket innermost() const noexcept {
+    if (open_.empty()) return bracket::none;
+    return open_.back().is_array ? bracket::square : bracket::curly;
+  }
+
   /// Of the value that is being read.
   [[nodiscard]] std::string path() const {
     std::string text;
@@ -101,9 +107,7 @@ inline nlohmann::json parse_json_document(std::string_view text) {
   try {
     return nlohmann::json::parse(text, std::ref(guard), true, true);
   } catch (const nlohmann::json::parse_error& error) {
-    const std::string_view message =
-        error.what();  // "[json.exception.parse_error.101] parse error at line ..."
-    bad_config("", message.substr(message.find(' ') + 1));
+    bad_config("", syntax_error(text, error, guard.innermost()).text());
   } catch (const nlohmann::json::out_of_range&) {
     bad_config(guard.path(), "is too large a number");
   }

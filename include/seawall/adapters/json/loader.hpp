@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,13 +18,16 @@ class json_loader {
  public:
   static configuration load(const nlohmann::json& document) {
     json_loader loader;
-    configuration config = loader.read_file({&document, ""});
     try {
-      config_checker::check(config);
+      return loader.checked(loader.read_file({&document, ""}));
     } catch (const config_error& error) {
-      bad_config(loader.origin_of(error.path()), error.problem());
+      // A key or a value with one of these looks right in the message too.
+      const std::string_view key = error.path().substr(error.path().find_last_of(".]") + 1);
+      const char32_t code = find_lookalike(std::string(key).append(error.problem()),
+                                           [](const lookalike& /*any*/) { return true; });
+      if (code == 0) throw;
+      bad_config(error.path(), std::string(error.problem()) + ". There is " + describe_character(code));
     }
-    return config;
   }
 
  private:
@@ -56,7 +60,7 @@ class json_loader {
     void principal(std::string_view key, T& into) {
       if (given_.value->is_object() || is_default_) return required(key, into);
       read_json(given_, into);
-      loader_.origins_[path_of_key(given_.path, key)] = given_.path;
+      loader_.origins_->moved[path_of_key(given_.path, key)] = given_.path;
       given_.value = &no_keys();
     }
 
@@ -96,7 +100,7 @@ class json_loader {
       std::optional<json_node> found = own().find(key);
       if (!found && defaults_) {
         found = defaults_->find(key);
-        if (found) loader_.origins_[path_of_key(given_.path, key)] = found->path;
+        if (found) loader_.origins_->moved[path_of_key(given_.path, key)] = found->path;
       }
       if (found && found->value->is_null()) return std::nullopt;
       return found;
@@ -146,6 +150,15 @@ class json_loader {
     return named->read(*this, node, is_default);
   }
 
+  [[nodiscard]] configuration checked(configuration config) const {
+    try {
+      config_checker::check(config);
+    } catch (const config_error& error) {
+      bad_config(origins_->of(error.path()), error.problem());
+    }
+    return config;
+  }
+
   static policy_config used(const json_node& node) {
     use_shared other;
     read_json(node, other.name);
@@ -170,7 +183,10 @@ class json_loader {
     const auto only = node.value->begin();
     const json_node options = node.member(only);
     if (same_name(only.key(), "use")) return used(options);
-    return read_kind(only.key(), options, false, described_options());
+    policy_config read = read_kind(only.key(), options, false, described_options());
+    policy_recipe::of(read).origins = origins_;
+    policy_recipe::of(read).path_in_file = options.path;
+    return read;
   }
 
   // First, since a newer file may have keys that are unknown here.
@@ -211,21 +227,8 @@ class json_loader {
     return config;
   }
 
-  /// Where in the file the option at `path` got its value.
-  [[nodiscard]] std::string origin_of(std::string_view path) const {
-    for (std::size_t end = path.size(); end != std::string_view::npos && end != 0;
-         end = path.rfind('.', end - 1)) {
-      const auto found = origins_.find(path.substr(0, end));
-      if (found == origins_.end()) continue;
-      const std::string moved = found->second + std::string(path.substr(end));
-      // A budget that is a default may have defaults of its own.
-      return moved.size() > found->second.size() ? origin_of(moved) : moved;
-    }
-    return std::string(path);
-  }
-
   by_name<json_node> defaults_;
-  by_name<std::string> origins_;
+  std::shared_ptr<option_origins> origins_ = std::make_shared<option_origins>();
 };
 
 }  // namespace seawall::detail

@@ -25,15 +25,16 @@ class ledger {
   SEAWALL_COLD ledger(std::vector<any_duration> buckets, std::size_t most_names)
       : buckets_(std::move(buckets)), most_names_(most_names) {}
 
-  /// The policies of `inner`, whose kinds are `kinds`, behind a `meter_rule`.
+  /// The policies of `inner`, whose kinds are `kinds`, behind a `meter_rule` that counts under `name`.
   SEAWALL_COLD static std::shared_ptr<const composition> watch(const shared<ledger>& book,
                                                                const composition& inner,
-                                                               std::span<const policy_kind* const> kinds) {
+                                                               std::span<const policy_kind* const> kinds,
+                                                               const std::string& name) {
     const double cycle_length = inner.env->time.is_real() ? nanoseconds_per_cycle() : 0;
     const auto made = std::make_shared<watched>(book, kinds.size() + 1);
     for (std::size_t index = 0; index != kinds.size(); ++index) made->slots[index + 1] = inner.slots[index];
 
-    std::vector<meter_rule::source> sources = book->enlist(*made, inner.env->name, kinds);
+    std::vector<meter_rule::source> sources = book->enlist(*made, name, kinds);
     const shared<meter_rule> meter = share<meter_rule>(
         std::shared_ptr<call_tally>(made->owner, &made->owner->calls), std::move(sources), cycle_length);
     made->slots[0] = meter;

@@ -44,12 +44,13 @@ struct code_part {
 };
 
 /// Puts a meter before some policies, as `metrics::watch` does.
-using watcher = shared_function<std::shared_ptr<const composition>(const composition&,
-                                                                   std::span<const policy_kind* const>)>;
+using watcher = shared_function<std::shared_ptr<const composition>(
+    const composition&, std::span<const policy_kind* const>, const std::string& name)>;
 
 class assembly : pinned {
  public:
-  SEAWALL_COLD assembly(const code_part& code, const live_policies& configured, const watcher& watch) {
+  SEAWALL_COLD assembly(const code_part& code, const live_policies& configured, const watcher& watch,
+                        const std::string& series_name) {
     std::vector<const policy_kind*> labels = code.kinds;
     std::vector<const erased_kind*> kinds;
     auto all = copy(*code.policies, labels.size(), configured.size());
@@ -61,7 +62,7 @@ class assembly : pinned {
       kinds.push_back(policy.kind);
     }
     if (watch) {
-      watched_ = watch(*all, labels);
+      watched_ = watch(*all, labels, series_name);
       all = copy(*watched_, labels.size() + 1, 0);
     }
 
@@ -77,6 +78,11 @@ class assembly : pinned {
   ~assembly() {
     workers::drop_without_waiting(std::move(policies_));
     workers::drop_without_waiting(std::move(watched_));
+  }
+
+  /// Before any call. Metrics give each assembly an environment of its own; otherwise all have the code's.
+  void go_on_from(const assembly& earlier) const noexcept {
+    if (watched_) watched_->env->go_on_from(*earlier.watched_->env);
   }
 
   template <class R, class... States>
@@ -121,12 +127,13 @@ class binding {
     const auto found = table.pipelines.find(name());
     if (found == table.pipelines.end()) bad_config("pipelines." + name(), "is missing, and the code uses it");
     check_fit(found->first, found->second);
-    return std::make_shared<assembly>(code_, found->second, watch);
+    return std::make_shared<assembly>(code_, found->second, watch, table.series_names.at(name()));
   }
 
   /// Leaves the old one in `next`.
   void swap(std::shared_ptr<const assembly>& next) noexcept {
     const std::lock_guard lock(mutex_);
+    if (current_) next->go_on_from(*current_);
     current_.swap(next);
   }
 

@@ -14,14 +14,36 @@
 #include "seawall/detail/utf8.hpp"
 
 namespace seawall {
+namespace detail {
+
+/// Text from a file is bound for a log. This is one short line of UTF-8, with `\xNN` for each stray byte.
+SEAWALL_COLD std::string one_line(std::string_view text) {
+  std::string line;
+  while (!text.empty() && line.size() < 600) {
+    const auto byte = static_cast<unsigned char>(text.front());
+    const std::size_t length = character_length(text);
+    if (byte < ' ' || byte == 0x7f) {
+      line += '?';
+    } else if (length == 0) {
+      constexpr std::string_view digits = "0123456789ABCDEF";
+      line.append("\\x").append({digits[byte / 16U], digits[byte % 16U]});
+    } else {
+      line += text.substr(0, length);
+    }
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return text.empty() ? line : line + "...";
+}
+
+}  // namespace detail
 
 /// `what()` is one line: "seawall: pipelines.quotes[1].retry.max_attempts is 0; allowed: 1 or more".
 class config_error : public std::invalid_argument {
  public:
   config_error(std::string_view path, std::string_view problem)
-      : std::invalid_argument(std::string(prefix) + one_line(path) + (path.empty() ? "" : " ") +
-                              one_line(problem)),
-        path_size_(one_line(path).size()) {}
+      : std::invalid_argument(std::string(prefix) + detail::one_line(path) + (path.empty() ? "" : " ") +
+                              detail::one_line(problem)),
+        path_size_(detail::one_line(path).size()) {}
 
   /// Empty if the fault is not at a key, as with bad syntax.
   [[nodiscard]] std::string_view path() const noexcept { return {what() + prefix.size(), path_size_}; }
@@ -33,16 +55,19 @@ class config_error : public std::invalid_argument {
  private:
   static constexpr std::string_view prefix = "seawall: ";
 
-  // The text may come from a file, and is bound for a log.
-  static std::string one_line(std::string_view text) {
-    std::string line(detail::shortened(text, 600));
-    std::replace_if(
-        line.begin(), line.end(), [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, '?');
-    return line.size() == text.size() ? line : line + "...";
-  }
-
   std::size_t path_size_;
 };
+
+/// A setting that is allowed, and yet has no effect or can hardly be meant.
+struct config_warning {
+  std::string path{};     ///< "shared.backend.retry_budget.ratio"
+  std::string problem{};  ///< "is 20 retries for each call, or 2000%; for 20%, write 0.2"
+};
+
+/// One line, in the form of `config_error::what()`.
+[[nodiscard]] inline std::string to_string(const config_warning& warning) {
+  return "seawall: " + warning.path + ' ' + warning.problem;
+}
 
 namespace detail {
 

@@ -8,8 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "seawall/pipeline/registry/config_error.hpp"
-#include "seawall/pipeline/registry/erased_kind.hpp"
+#include "seawall/pipeline/registry/recipe.hpp"
 
 namespace seawall {
 
@@ -17,21 +16,6 @@ namespace seawall {
 struct use_shared {
   std::string name;
 };
-
-class policy_config;
-
-namespace detail {
-
-struct policy_recipe {
-  const erased_kind* kind = nullptr;  ///< null for a `use_shared`
-  shared_object options{};
-  std::string used{};
-  shared<policy_recipe> budget{};
-
-  static const policy_recipe& of(const policy_config& config) noexcept;
-};
-
-}  // namespace detail
 
 /// One policy: any policy's options, such as `retry_options{...}`, or a `use_shared`.
 class policy_config {
@@ -68,6 +52,10 @@ struct configuration {
 
   /// Policies and budgets that have a name of their own, so that several pipelines can use one.
   std::map<std::string, policy_config> shared{};
+
+  /// The settings that load, and yet have no effect or can hardly be meant, in the order of their paths.
+  /// Throws `config_error` if it would not load.
+  [[nodiscard]] std::vector<config_warning> warnings() const;
 };
 
 namespace detail {
@@ -76,12 +64,12 @@ inline const policy_recipe& policy_recipe::of(const policy_config& config) noexc
   return config.recipe_;
 }
 
+inline policy_recipe& policy_recipe::of(policy_config& config) noexcept {
+  return config.recipe_;
+}
+
 inline constexpr std::size_t most_configured_names = 1000;
 inline constexpr std::size_t most_configured_policies = 32;
-
-inline std::string path_of_policy(std::string_view pipeline, std::size_t index) {
-  return "pipelines." + std::string(pipeline) + '[' + std::to_string(index) + ']';
-}
 
 inline void check_count(std::string_view path, std::size_t count, std::size_t most, const char* what) {
   if (count <= most) return;
@@ -166,4 +154,5 @@ class config_checker {
 };
 
 }  // namespace detail
+
 }  // namespace seawall

@@ -107,6 +107,8 @@ class kind_functions {
   static void reconfigure([[maybe_unused]] const void* handle, [[maybe_unused]] const void* options) {
     if constexpr (is_table) {
       policy_at(handle).reconfigure(options_at(options).each);
+    } else if constexpr (requires { &state_of<policy>::reload; }) {
+      policy_access::rule(policy_at(handle)).reload(options_at(options));
     } else if constexpr (keeps_state) {
       policy_at(handle).reconfigure(options_at(options));
     }

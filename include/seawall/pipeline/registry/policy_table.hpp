@@ -40,6 +40,9 @@ using live_policies = std::vector<live_policy>;
 struct policy_table {
   by_name<live_policy> shared;
   by_name<live_policies> pipelines;
+
+  /// Each pipeline's name as it was first spelt, so that no other use of capitals splits its series.
+  by_name<std::string> series_names;
 };
 
 class table_change {
@@ -63,6 +66,8 @@ class table_change {
       const auto earlier = before.pipelines.find(name);
       after->pipelines.emplace(
           name, carry_on(policies, earlier == before.pipelines.end() ? none : earlier->second));
+      after->series_names.emplace(name,
+                                  earlier == before.pipelines.end() ? name : before.series_names.at(name));
     }
   }
 
