@@ -142,5 +142,26 @@ TEST_P(redelivery_workers, threads_deliver_each_message_once_and_each_subject_in
   for (const char* subject : {"a", "b", "c", "d", "common"}) EXPECT_EQ(latest[subject], each);
 }
 
+TEST_P(redelivery_workers, threads_that_share_the_lines_of_held_messages_deliver_each_once) {
+  const redelivery_queue queue(open(), {.max_attempts = 1});
+  queue.enqueue_all(numbered_messages(60));
+  std::mutex mutex;
+  std::map<std::string, int> offers;
+  const auto handler = [&](const message& due) {
+    const std::lock_guard lock(mutex);
+    if (++offers[due.id] < 3) throw seawall::rejected_error({seawall::errc::bulkhead_full});
+  };
+  const auto work = [&] {
+    while (queue.snapshot().waiting != 0) queue.deliver_due(handler, 5);
+  };
+  {
+    const std::jthread a(work);
+    const std::jthread b(work);
+    const std::jthread c(work);
+  }
+  EXPECT_EQ(queue.snapshot(), counts{.delivered = 60});
+  for (const auto& [id, count] : offers) EXPECT_EQ(count, 3) << id;
+}
+
 }  // namespace
 }  // namespace durable
