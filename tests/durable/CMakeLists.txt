@@ -12,7 +12,6 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 seawall_add_test(durable_tests ${sources})
 target_link_libraries(durable_tests PRIVATE seawall::sqlite seawall::postgres OpenSSL::SSL)
-target_compile_definitions(durable_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 # Without a server, only SQLite is tested. cmake/unpack_postgres provides one on Debian.
 file(GLOB server_folders /usr/lib/postgresql/*/bin ${PROJECT_SOURCE_DIR}/build/tools/postgres/lib/postgresql/*/bin)

@@ -6,10 +6,8 @@
 
 #include <gmock/gmock.h>
 
-#include <fstream>
 #include <memory>
 #include <optional>
-#include <sstream>
 #include <string>
 
 #include "databases.hpp"
@@ -23,14 +21,6 @@ class over_stores : public testing::TestWithParam<std::string> {
 
   /// Each call makes new connections to the same database, as another process would. All use `clock`.
   [[nodiscard]] seawall::store open() const { return open_store(address_, clock); }
-
-  /// Runs fixtures/NAME.sqlite.sql or fixtures/NAME.postgres.sql.
-  void load_fixture(const std::string& name) const {
-    const std::string path = FIXTURES "/" + name + "." + GetParam() + ".sql";
-    std::ostringstream text;
-    if (!(text << std::ifstream(path).rdbuf())) throw std::runtime_error("cannot read " + path);
-    user_connection(address_).run(text.str());
-  }
 
   const std::shared_ptr<seawall::manual_clock> clock = std::make_shared<seawall::manual_clock>();
   const scratch_directory scratch;

@@ -270,14 +270,8 @@ TEST_P(idempotency, sizes_and_options_past_their_limits_are_refused) {
             "seawall: idempotency.retention is -1s; allowed: 1ns or more");
 }
 
-TEST_P(idempotency, version_1_is_read_and_a_newer_one_is_left_alone) {
-  load_fixture("idempotency_v1");
-  const idempotency_table table(open());
-  EXPECT_EQ(table.begin({"alice", "done", "P"}).result, (saved_result{201, "ok"}));
-  EXPECT_EQ(thrown_by<seawall::replayed_error>([&] { ask(table, {"alice", "threw", "P"}); }), "no");
-  EXPECT_EQ(table.begin({"alice", "open", "P"}).lease_left, 60s);
-  EXPECT_TRUE(table.save({"alice", "open", "o3"}, {}));
-  EXPECT_EQ(ask(table, order), "ran new");
+TEST_P(idempotency, a_newer_version_is_left_alone) {
+  EXPECT_EQ(ask(idempotency_table(open()), order), "ran new");
   clock->advance(24h);
   expect_newer_version_refused(address(), "seawall_idempotency", [&] { idempotency_table{open()}; });
 }

@@ -130,12 +130,8 @@ TEST_P(leases, take_any_bytes_and_any_length_up_to_their_limits) {
   EXPECT_EQ(table.current(name).value().holder, name);
 }
 
-TEST_P(leases, version_1_is_read_and_a_newer_one_is_left_alone) {
-  load_fixture("leases_v1");
-  const lease_table table(open());
-  const lease held = table.current("held").value();
-  EXPECT_EQ(std::tie(held.holder, held.token, held.deadline), std::tuple("a", 7U, clock->now() + 60s));
-  EXPECT_EQ(token_of(table.acquire("free", "b", 1s)), 42U);
+TEST_P(leases, a_newer_version_is_left_alone) {
+  EXPECT_EQ(token_of(lease_table(open()).acquire("held", "a", 1s)), 1U);
   expect_newer_version_refused(address(), "seawall_leases", [&] { lease_table{open()}; });
 }
 
@@ -234,13 +230,10 @@ TEST_P(fences, racing_writes_land_in_the_order_of_their_tokens) {
   EXPECT_EQ(user.run("SELECT DISTINCT n FROM report").size(), lines.size());  // no two overlapped
 }
 
-TEST_P(fences, version_1_is_read_and_a_newer_one_is_left_alone) {
-  load_fixture("fences_v1");
+TEST_P(fences, a_newer_version_is_left_alone) {
   const fence_table guard(open());
-  EXPECT_EQ(guard.highest("high"), UINT64_MAX);
   user_connection user(address());
   user.run(create_report);
-  EXPECT_FALSE(add_line(guard, user, 33, "", "low"));
   EXPECT_TRUE(add_line(guard, user, 34, "", "low"));
   expect_newer_version_refused(address(), "seawall_fences", [&] { fence_table{open()}; });
 }

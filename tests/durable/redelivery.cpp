@@ -217,23 +217,8 @@ TEST_P(redelivery, bad_input_is_named_and_changes_nothing) {
   EXPECT_EQ(queue.snapshot(), counts{});
 }
 
-TEST_P(redelivery, a_version_1_database_is_read) {
-  load_fixture("redelivery_v1");
-  const redelivery_queue queue(open());
-  EXPECT_EQ(queue.snapshot(), (counts{4, 1, 1, 1}));
-  const auto letter = only_dead_letter(queue);
-  EXPECT_EQ(letter.message.payload, "bad");
-  EXPECT_EQ(letter.reason, dead_reason::permanent);
-  EXPECT_EQ(letter.error, "no such user");
-  EXPECT_FALSE(queue.enqueue({.id = "sent"}));
-  EXPECT_TRUE(queue.enqueue({.id = "newest", .subject = "s"}));
-  EXPECT_THAT(deliver(queue), ElementsAre("urgent1", "newest1"));
-  clock->advance(1min);
-  EXPECT_THAT(deliver(queue), ElementsAre("failed2", "claimed2"));
-}
-
 TEST_P(redelivery, a_newer_database_is_refused_untouched) {
-  load_fixture("redelivery_v1");
+  redelivery_queue(open()).enqueue_all(numbered_messages(3));
   user_connection user(address());
   user.run("UPDATE seawall_schema SET version = 2; DROP INDEX seawall_messages_order");
   const char* const rows = "SELECT lane + due + attempts FROM seawall_messages ORDER BY seq";

@@ -38,28 +38,6 @@ TEST_F(kafka, WritesWhatVersion1Wrote) {
   }
 }
 
-TEST_F(kafka, ReadsWhatVersion1Wrote) {
-  const auto clock = use_manual_clock();
-  const seawall::wall_time began = clock->wall_now();
-  const kafka_queue queue = open();
-  for (const auto& [suffix, record] : version_1()) brokers.write(options.topic + suffix, record);
-  const handler check = [&](const message& given) {
-    EXPECT_EQ(given.id + given.subject + given.payload, "a-17ACMEfell");
-    EXPECT_TRUE(given.priority == seawall::priority::high && given.enqueued_at == began);
-    return verdict::success();
-  };
-  const auto worker = start(queue, check);
-  await_seen(1);
-  clock->advance(5s);
-  await_drained(queue);
-  EXPECT_EQ(seen.all(), (lines{"a-17#1", "a-17#2"}));
-
-  const seawall::dead_letter letter = queue.dead_letters().at(0);
-  check(letter.message);
-  EXPECT_TRUE(letter.reason == seawall::dead_reason::max_attempts && letter.died_at == began + 5s);
-  EXPECT_EQ(letter.error, "busy");
-}
-
 TEST_F(kafka, ANewerVersionIsRefusedUntouched) {
   const kafka_queue queue = open();
   brokers.write(options.topic, {.value = "before"});

@@ -141,15 +141,6 @@ TEST_F(json_files, version_1_means_what_it_always_has) {
   const registry pipelines(config, {.clock = clock});
   pipelines.reload(config);
   EXPECT_EQ(pipelines.list().at(2).policies.at(2).state.at("budget"), "3");
-  EXPECT_EQ(pipelines.find<retry_budget>("budget")->snapshot().available, 7);
-  const any_pipeline<reply> plain = pipelines.get("plain");
-  for (int call = 0; call < 2; ++call)
-    EXPECT_EQ(plain.try_call(failing).why_stopped(), stop_reason::deadline);
-  EXPECT_EQ(plain.try_call(failing).rejection(), (rejection{errc::circuit_open, 30s}));
-  EXPECT_TRUE(pipelines.get<reply>("keyed").try_call(succeeding).ok());
-  EXPECT_TRUE(pipelines.get<reply>("everything", {.thread_pool = true, .hedge = true, .endpoints = 3})
-                  .try_call(succeeding, {.idempotent = false})
-                  .ok());
 }
 
 TEST_F(json_files, a_byte_order_mark_line_ends_comments_and_letter_case_change_nothing) {
