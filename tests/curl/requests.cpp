@@ -151,6 +151,29 @@ TEST_F(curl, leaves_a_404_alone_unless_a_classifier_says_otherwise) {
   EXPECT_TRUE(web.try_call(lenient, get()).ok());
 }
 
+TEST_F(curl, judges_by_the_status_when_libcurl_is_told_to_fail_on_it) {
+  server.start({reply_with(404)});
+  const auto strict = [](CURL* handle) { curl_easy_setopt(handle, CURLOPT_FAILONERROR, 1L); };
+  const curl_reply reply = web.call(api, {.url = server.url(), .configure = strict});
+  EXPECT_EQ(reply.error, CURLE_HTTP_RETURNED_ERROR);
+  EXPECT_EQ(answers_of(reply.verdict()), "ignored: applied final");
+}
+
+TEST_F(curl, lends_a_requests_shared_cookies_to_no_other_request) {
+  server.start({reply_with(200, "", "Set-Cookie: user=ada\r\n")});
+  CURLSH* const jar = curl_share_init();
+  curl_share_setopt(jar, CURLSHOPT_SHARE, CURL_LOCK_DATA_COOKIE);
+  const auto as_ada = [jar](CURL* handle) {
+    curl_easy_setopt(handle, CURLOPT_SHARE, jar);
+    curl_easy_setopt(handle, CURLOPT_COOKIEFILE, "");
+  };
+  for (int i = 0; i < 2; ++i) web.call(api, {.url = server.url(), .configure = as_ada});
+  web.call(api, get());
+  EXPECT_THAT(server.requests().at(1).head, HasSubstr("ada"));
+  EXPECT_THAT(server.requests().at(2).head, Not(HasSubstr("ada")));
+  EXPECT_EQ(curl_share_cleanup(jar), CURLSHE_OK);
+}
+
 TEST_F(curl, limits_a_body_whether_or_not_its_length_is_announced) {
   const std::string chunked = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n3\r\n123\r\n";
   server.start({reply_with(200, "12345"),

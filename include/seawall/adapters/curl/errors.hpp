@@ -49,6 +49,7 @@ constexpr curl_cause cause_of(CURLcode error) noexcept {
     case CURLE_SSL_PINNEDPUBKEYNOTMATCH:
     case CURLE_SSL_INVALIDCERTSTATUS:
     case CURLE_SSL_CLIENTCERT: return curl_cause::certificate;
+    case CURLE_HTTP_RETURNED_ERROR:
     case CURLE_TOO_MANY_REDIRECTS:
     case CURLE_BAD_CONTENT_ENCODING: return curl_cause::bad_reply;
     default: return curl_cause::other;

@@ -55,7 +55,8 @@ class curl_reception {
 
   /// The whole lines of a head that was cut are kept, for the sake of a `Retry-After`.
   void hand_over(curl_reply& reply) {
-    reply.status = status();
+    // With CURLOPT_FAILONERROR, libcurl may stop before it has passed on the end of the head.
+    reply.status = reply.error == CURLE_HTTP_RETURNED_ERROR ? libcurls_status() : status();
     if (reply.error == CURLE_OK) reply.body = std::move(body_);
     if (head_ == head::awaited) return;
     for (curl_header* next = nullptr; (next = curl_easy_nextheader(easy_, CURLH_HEADER, -1, next));) {

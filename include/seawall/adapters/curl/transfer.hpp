@@ -37,8 +37,9 @@ class curl_transfer : pinned {
   curl_transfer& operator=(const curl_transfer&) = delete;
 
   ~curl_transfer() {
-    curl_multi_remove_handle(session_.multi(),
-                             session_.easy());  // closes a connection that is in mid-transfer
+    // This closes an HTTP/1 connection that is in mid-transfer.
+    curl_multi_remove_handle(session_.multi(), session_.easy());
+    curl_easy_setopt(session_.easy(), CURLOPT_SHARE, static_cast<CURLSH*>(nullptr));  // a reset would keep it
     curl_easy_reset(session_.easy());
     curl_slist_free_all(header_list_);
     running = outer_;
@@ -53,8 +54,7 @@ class curl_transfer : pinned {
     set_headers();
     if (!failed()) drive();
     if (thrown_) std::rethrow_exception(thrown_);
-    if (received_.is_inside_head())
-      fail(CURLE_PARTIAL_FILE, "seawall: the reply ended before its headers did");
+    if (received_.is_inside_head()) fail(CURLE_PARTIAL_FILE, "seawall: the reply ended inside its headers");
     received_.hand_over(reply_);
     const connection_state connections = state_of_connections();
     return {std::move(reply_), connections};
@@ -98,8 +98,7 @@ class curl_transfer : pinned {
     set(CURLOPT_PROTOCOLS_STR, "http,https");
     set(CURLOPT_MAXREDIRS, 30L);
     set(CURLOPT_QUICK_EXIT, 1L);  // or giving up on a name's lookup waits for that lookup
-    // An option cannot be read back, so it is a callback that finds out whether `configure` has replaced
-    // these.
+    // No option can be read back, so only the callbacks can tell that `configure` has replaced these.
     for (const CURLoption data : {CURLOPT_PREREQDATA, CURLOPT_HEADERDATA, CURLOPT_WRITEDATA}) set(data, this);
     const std::string& method = request_.method;
     if (method == "HEAD") set(CURLOPT_NOBODY, 1L);
@@ -240,8 +239,7 @@ class curl_transfer : pinned {
     return called_back(data, "CURLOPT_WRITEDATA", take) ? size : CURL_WRITEFUNC_ERROR;
   }
 
-  // How a callback finds its transfer, since its data may be the user's. A callback of theirs may nest
-  // another.
+  // How a callback finds its transfer, since its data may be the user's. Transfers can nest.
   static inline thread_local curl_transfer* running = nullptr;
 
   const curl_sessions::session& session_;
