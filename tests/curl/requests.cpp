@@ -165,7 +165,7 @@ TEST_F(curl, lends_a_requests_shared_cookies_to_no_other_request) {
   curl_share_setopt(jar, CURLSHOPT_SHARE, CURL_LOCK_DATA_COOKIE);
   const auto as_ada = [jar](CURL* handle) {
     curl_easy_setopt(handle, CURLOPT_SHARE, jar);
-    curl_easy_setopt(handle, CURLOPT_COOKIEFILE, "");
+    curl_easy_setopt(handle, CURLOPT_COOKIEJAR, "/dev/null");  // turns cookies on
   };
   for (int i = 0; i < 2; ++i) web.call(api, {.url = server.url(), .configure = as_ada});
   web.call(api, get());

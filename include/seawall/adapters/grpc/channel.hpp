@@ -31,8 +31,10 @@ namespace seawall {
   set(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, shortest_wait);
   set(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, max_reconnect_wait);
   set(GRPC_ARG_KEEPALIVE_TIME_MS, ping_after);
-  // On Linux, this is also how long TCP may leave data unacknowledged, which takes no ping.
-  set(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, detail::smaller<duration>(ping_after, seconds(10)));
+  const duration answer_within = detail::smaller<duration>(ping_after, seconds(10));
+  set(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, answer_within);  // on Linux, also for TCP's acknowledgements
+  set("grpc.http2.ping_timeout_ms",
+      answer_within);  // newer versions of gRPC go by this, which has no public macro
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 1);
   if (ping_after < duration(std::chrono::minutes(5))) {
     // Otherwise a ping goes only if a call is waiting at that moment, and an open breaker lets few through.
