@@ -28,15 +28,20 @@ SCENARIO(exit_in_nested_pool) {
 
 SCENARIO(exit_on_timer_thread) {
   static const pooled policies = with_pool();
+  static progress submitted;
   const job watched = [](context& ctx) -> int {
     const auto watchdog = ctx.on_cancel(exit_now);
     wait_for_ever();
   };
-  // On a busy machine the work may expire before it starts.
-  for (duration patience = 20ms;; patience *= 2) {
-    static_cast<void>(policies.submit(watched, {.deadline = real_clock()->now() + patience}));
-    std::this_thread::sleep_for(patience * 2);
-  }
+  const job calls = [watched](context&) -> int {
+    submitted.await();
+    const auto inner = pipeline_builder("inner").circuit_breaker().build();
+    // On a busy machine the deadline may pass before the attempt starts.
+    for (;;) static_cast<void>(inner.try_call(watched, {.deadline = real_clock()->now() + 50ms}));
+  };
+  REQUIRE(!policies.submit(calls));
+  submitted.step();
+  wait_for_ever();
 }
 
 SCENARIO(exit_in_probe) {

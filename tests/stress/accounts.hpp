@@ -6,9 +6,12 @@
 #include <cstddef>
 #include <fstream>
 #include <functional>
+#include <mutex>
 #include <random>
+#include <stop_token>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "seawall/seawall.hpp"
@@ -85,6 +88,30 @@ class crowd {
 
  private:
   std::vector<std::jthread> threads_;
+};
+
+/// Gives calls their stop tokens, and cancels the latest when told to.
+class canceller {
+ public:
+  std::stop_token new_token() {
+    const std::stop_source source;
+    const std::lock_guard lock(mutex_);
+    latest_ = source;
+    return source.get_token();
+  }
+
+  void cancel_latest() {
+    std::stop_source victim(std::nostopstate);
+    {
+      const std::lock_guard lock(mutex_);
+      std::swap(victim, latest_);
+    }
+    victim.request_stop();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::stop_source latest_{std::nostopstate};
 };
 
 /// Starts the real clock's timer thread, if nothing has.

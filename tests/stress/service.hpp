@@ -11,7 +11,6 @@
 #include <mutex>
 #include <optional>
 #include <stdexcept>
-#include <stop_token>
 #include <thread>
 #include <utility>
 
@@ -119,12 +118,7 @@ class service {
   }
 
   void cancel() {
-    std::stop_source victim(std::nostopstate);
-    {
-      const std::lock_guard lock(mutex_);
-      std::swap(victim, cancellable_);
-    }
-    victim.request_stop();
+    stops_.cancel_latest();
     std::this_thread::sleep_for(up_to(microseconds(500)));
   }
 
@@ -239,12 +233,7 @@ class service {
   seawall::call_options new_options() {
     seawall::call_options options{.idempotent = roll(4) != 0};
     if (roll(4) == 0) options.deadline = std::chrono::steady_clock::now() + up_to(milliseconds(2));
-    if (roll(3) == 0) {
-      const std::stop_source source;
-      options.stop = source.get_token();
-      const std::lock_guard lock(mutex_);
-      cancellable_ = source;
-    }
+    if (roll(3) == 0) options.stop = stops_.new_token();
     return options;
   }
 
@@ -300,7 +289,7 @@ class service {
 
   std::mutex mutex_;
   std::shared_ptr<const front_pipeline> front_;
-  std::stop_source cancellable_{std::nostopstate};
+  canceller stops_;
 };
 
 }  // namespace stress

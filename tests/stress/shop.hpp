@@ -7,8 +7,6 @@
 #include <array>
 #include <functional>
 #include <memory>
-#include <mutex>
-#include <stop_token>
 #include <string>
 #include <utility>
 
@@ -38,12 +36,7 @@ class shop {
   }
 
   void cancel() {
-    std::stop_source victim(std::nostopstate);
-    {
-      const std::lock_guard lock(mutex_);
-      std::swap(victim, cancellable_);
-    }
-    victim.request_stop();
+    stops_.cancel_latest();
     if (roll(10) == 0) answers.clear();
     pause();
   }
@@ -175,12 +168,7 @@ class shop {
     seawall::call_options options;
     if (roll(2) == 0) options.cache_key = std::to_string(roll(6));
     if (roll(3) == 0) options.deadline = std::chrono::steady_clock::now() + up_to(milliseconds(4));
-    if (roll(3) == 0) {
-      const std::stop_source source;
-      options.stop = source.get_token();
-      const std::lock_guard lock(mutex_);
-      cancellable_ = source;
-    }
+    if (roll(3) == 0) options.stop = stops_.new_token();
     return options;
   }
 
@@ -223,8 +211,7 @@ class shop {
   const std::array<stack, 2> unpooled_{guarded(3, 1, milliseconds(2)).build(),
                                        guarded(1, 3, std::chrono::minutes(1)).build()};
 
-  std::mutex mutex_;
-  std::stop_source cancellable_{std::nostopstate};
+  canceller stops_;
 };
 
 }  // namespace stress
