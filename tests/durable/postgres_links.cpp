@@ -57,13 +57,17 @@ TEST_F(postgres_links, an_impatient_caller_finds_that_too) {
   EXPECT_TRUE(queue.enqueue({.id = "cancelled"}));
 }
 
-TEST_F(postgres_links, a_caller_is_held_neither_by_cancelling_nor_by_connecting) {
-  const redelivery_queue queue = open_four(1h);
-  const int before = network.opened();
+TEST_F(postgres_links, a_cancel_or_connect_that_hangs_holds_no_caller_and_those_in_line_wait_for_one) {
+  const seawall::store store =
+      seawall::postgres_store(network.to(address), {.timeout = 3s, .max_connections = 1});
+  const redelivery_queue queue(store);
   network.silence_all_links();
   EXPECT_EQ(cancelled_enqueue(queue, [&] { return network.has_lost_bytes(); }), "seawall: cancelled");
-  await("the request to cancel", [&] { return network.opened() == before + 1; });
-  EXPECT_EQ(cancelled_enqueue(queue, [&] { return network.opened() == before + 2; }), "seawall: cancelled");
+  await("the request to cancel", [&] { return network.opened() == 2; });
+  // Its connect goes on, and has the store's only place.
+  EXPECT_EQ(cancelled_enqueue(queue, [&] { return network.opened() == 3; }), "seawall: cancelled");
+  EXPECT_THROW(queue.enqueue({.id = "a"}), seawall::store_error);
+  EXPECT_EQ(network.opened(), 3);
 }
 
 TEST_F(postgres_links, a_users_silent_connection_is_cut_so_that_it_cannot_commit) {

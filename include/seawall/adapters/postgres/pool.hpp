@@ -18,6 +18,7 @@
 #include "seawall/adapters/postgres/values.hpp"
 #include "seawall/core/parker.hpp"
 #include "seawall/detail/exceptions.hpp"
+#include "seawall/detail/setting.hpp"
 #include "seawall/durable/store_error.hpp"
 #include "seawall/durable/wait_limit.hpp"
 
@@ -41,6 +42,7 @@ class postgres_pool : pinned {
         : pool(std::move(from)), connection(pool->take(limit)) {}
     ~loan() { pool->give_back(std::move(connection)); }
 
+    const time_point asked_at = std::chrono::steady_clock::now();
     const std::shared_ptr<postgres_pool> pool;
     postgres_connection connection;
   };
@@ -55,7 +57,7 @@ class postgres_pool : pinned {
   /// Only libpq's blocking call moves on from a host that hangs. So for a caller with a limit it runs on
   /// another thread, which shares the loan. If the caller leaves, the connection still joins the pool.
   static void open(const std::shared_ptr<loan>& held, const caller_limit* limit) {
-    const auto fill = [held] { held->connection = held->pool->connect(); };
+    const auto fill = [held] { held->connection = held->pool->connect_for(*held); };
     if (limit == nullptr) return fill();
 
     struct progress {
@@ -110,6 +112,20 @@ class postgres_pool : pinned {
     returned_.notify_one();
   }
 
+  // Those who stood in line while a connect hung do not each wait for one of their own.
+  [[nodiscard]] postgres_connection connect_for(const loan& held) {
+    if (hung_until_.get() > held.asked_at) {
+      raise(store_error(store_errc::unavailable, "PostgreSQL: the server did not take a connection in time"));
+    }
+    const time_point began = std::chrono::steady_clock::now();
+    return try_or_handle([&] { return connect(); },
+                         [&]() -> postgres_connection {
+                           const time_point now = std::chrono::steady_clock::now();
+                           if (now - began >= timeout_ / 2) hung_until_.set(now);
+                           resume_unwinding();
+                         });
+  }
+
   // A primary that is read-only has been fenced off, if the address names one that is not. Otherwise this
   // role may only read, as for a dashboard.
   [[nodiscard]] postgres_connection connect() const {
@@ -144,6 +160,7 @@ class postgres_pool : pinned {
 
   const std::string address_;
   const duration timeout_;
+  setting<time_point> hung_until_{time_point::min()};  ///< when a slow connect last failed
   std::mutex mutex_;
   std::condition_variable returned_;
   int free_;
