@@ -140,6 +140,7 @@ TEST(json_errors, a_slip_of_the_hand_or_of_an_editor_is_named) {
       {"\ufeff{'retry': {}}", "a byte order mark (U+FEFF); delete it"},
       {"{'retry'：{}}", "a full-width character (U+FF1A); write the ASCII one"},
       {"{'retry': {'max_attempts': −1}}", "a typographic minus (U+2212); write -"},
+      {"\x1b[0m", "the character U+001B"},
       {"🌊", "the character U+1F30A"},
       {"{\x93retry\x94: {}}", "a byte that is not UTF-8; save the file as UTF-8"},
       {"{'timeout': '5 \xb5s'}", "a byte that is not UTF-8; save the file as UTF-8"},

@@ -54,7 +54,9 @@ class syntax_error {
 
   [[nodiscard]] std::string stray_character() const {
     if (rest_.empty()) return {};
-    if (static_cast<unsigned char>(rest_.front()) >= 0x80) {
+    const auto byte = static_cast<unsigned char>(rest_.front());
+    if (byte == '\t' || byte == '\n' || byte == '\r') return {};
+    if (byte < ' ' || byte >= 0x7f) {
       return character_length(rest_) == 0 ? not_utf8 : describe_character(first_character(rest_));
     }
     const bool follows_digit = !before_.empty() && before_.back() >= '0' && before_.back() <= '9';
