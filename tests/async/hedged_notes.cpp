@@ -61,6 +61,13 @@ TEST_P(hedged_notes, what_is_final_at_other_endpoints_does_not_end_the_first_att
   EXPECT_EQ(route(three, 2, {slow, broken, broken}), "0 1 2 slow");
 }
 
+TEST_P(hedged_notes, a_hedge_that_finds_every_endpoint_asked_leaves_the_real_failure) {
+  const bulkhead one({.max_concurrent = 1, .max_queued = 1});
+  const auto& result = run(recording().hedge().with(one).with(three).build(), fails().after(200ms));
+  EXPECT_EQ(ending(result), "failed");
+  EXPECT_EQ(result.attempts(), 3);
+}
+
 TEST_P(hedged_notes, an_endpoint_that_hangs_is_taken_out) {
   for (int call = 0; call < 20; ++call) EXPECT_EQ(route(three, 2, {hangs, quick, quick}), "0 1 quick");
   EXPECT_EQ(three.breaker(0).state(), circuit_state::open);
@@ -103,6 +110,7 @@ TEST_P(hedged_notes, no_hedge_starts_in_a_pause_that_a_retry_inside_is_sitting_o
 TEST_P(hedged_notes, nor_does_one_that_has_waited_for_a_permit) {
   const bulkhead one({.max_concurrent = 1, .max_queued = 1});
   const auto& result = run(recording().hedge().with(one).build(), fails(verdict::transient(30s)).after(1s));
+  EXPECT_EQ(ending(result), "failed");
   EXPECT_EQ(result.attempts(), 1);
   EXPECT_EQ(result.verdict().retry_after(), 30s);
 }

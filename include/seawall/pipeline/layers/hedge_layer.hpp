@@ -28,6 +28,7 @@ class basic_hedge_layer : public layer {
     int attempts;  ///< made before the hedge, and by the branches that have been collected
     bool maybe_applied;
     bool first_is_running = true;
+    bool holds_failure = false;  ///< the call's result is that of a branch that was not refused
   };
 
   step enter(call_machine& call) const final {
@@ -145,6 +146,7 @@ class basic_hedge_layer : public layer {
     auto& hedged = call.remembered<memory>();
     call.drop_value();  // it may hold a connection
     call.result.begin_again();
+    hedged.holds_failure = false;
     call.result.attempts = hedged.attempts + hedged.contest->running();
     call.result.maybe_applied = hedged.maybe_applied;
 
@@ -171,15 +173,19 @@ class basic_hedge_layer : public layer {
     call_machine& inner = ended.driver->machine();
     hedged.attempts += inner.result.attempts - ended.attempts_before;
     hedged.maybe_applied = hedged.maybe_applied || inner.result.maybe_applied;
-    if (hedged.progress.decided) return race::discard(*ended.driver);
+    const bool measures = std::exchange(hedged.first_is_running, hedged.first_is_running && !ended.is_first);
+    // A refusal says less than the failure at hand, which may even be its cause.
+    const bool is_refused = inner.result.has(fact::local) && inner.result.attempts == ended.attempts_before;
+    if (hedged.progress.decided || (is_refused && hedged.holds_failure && inner.result.has(fact::may_pass)))
+      return race::discard(*ended.driver);
 
+    hedged.holds_failure = !is_refused;
     if (inner.result.is_rejection() && !inner.result.exception)
       inner.result.exception = call.result.exception;
     call.drop_value();
     take(call, inner);
     call.result.attempts = hedged.attempts + hedged.contest->running();  // for events
-    if (call.result.ok() && hedged.first_is_running) call.state<hedge_rule>().measure(hedged.progress, call);
-    if (ended.is_first) hedged.first_is_running = false;
+    if (call.result.ok() && measures) call.state<hedge_rule>().measure(hedged.progress, call);
     call.state<hedge_rule>().ended(hedged.progress, call, ended.is_first);
     if (hedged.progress.decided) call_off_branches(call);
   }
