@@ -154,6 +154,15 @@ TEST_F(shedding, patient_callers_who_come_after_impatient_ones_are_not_shed) {
   }
 }
 
+TEST_F(shedding, slow_calls_that_no_caller_waits_for_are_no_overload) {
+  use({.initial_limit = 40});
+  takes([&] { return draw() < 0.8 ? 1ms : 100ms; });
+  for (const double share : {1.0, 0.0}) {
+    impatient(share, 20ms);
+    EXPECT_EQ(offer(limited, 400, 8s).shed, 0) << share;
+  }
+}
+
 TEST_F(shedding, overload_lowers_the_limit_though_every_caller_gives_up) {
   workers = 10;
   takes([&] { return 25ms + exponential(25ms); });

@@ -31,8 +31,14 @@ SEAWALL_COLD void excuse_if_cut_short(frame& call) noexcept {
   const bool had_most_of_timeout = call.timeout_slot != no_slot && had >= call.timeout / 2;
   // One that has run on to twice its time has most likely failed by itself.
   const int margin = until(call.deadline(), now) >= had / 2 ? 1 : fair_time::margin;
-  if (had_most_of_timeout || call.env().fair.was_enough(began, now, call.timeout, margin)) return;
-  result.amend(excused(result.judgement()));
+  if (had_most_of_timeout) return;
+  fair_time& fair = call.env().fair;
+  if (!fair.was_enough(began, now, call.timeout, margin)) return result.amend(excused(result.judgement()));
+
+  // A dependency that has meanwhile answered others in a fraction of the time has no queue. With keys or
+  // endpoints, that may have been another one.
+  const bool is_same = call.key().empty() && !call.scope().endpoint.is_chosen();
+  if (is_same && fair.has_answered_since(began)) result.amend(amended(result.judgement(), 0, fact::overload));
 }
 
 /// A success that nobody has timed began with the timeout around it, if there is one.

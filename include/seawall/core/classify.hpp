@@ -30,10 +30,9 @@ namespace detail {
 constexpr verdict nested_rejection(rejection why, verdict inner) noexcept {
   constexpr unsigned own = fact::may_pass | fact::no_effect | fact::local;
   const unsigned may_pass = forbids_more(inner) ? 0 : fact::may_pass;
-  const verdict failed =
-      verdict_access::make(verdict_kind::transient, why.retry_after,
-                           (verdict_access::facts(inner) & ~own) | may_pass | fact::overload);
-  return is_local(why.code) ? stopped_here(failed) : failed;
+  const verdict failed = verdict_access::make(verdict_kind::transient, why.retry_after,
+                                              (verdict_access::facts(inner) & ~own) | may_pass);
+  return is_local(why.code) ? stopped_here(failed) : as_timeout(failed);
 }
 
 /// The verdict on what an operation threw, if that is a nested call's rejection.

@@ -17,11 +17,11 @@ namespace seawall::detail {
 
 /// What a timeout makes of the verdict on a late result, which it drops. The blame stays as it is.
 constexpr verdict timed_out_after(verdict late) noexcept {
-  const unsigned kept = verdict_access::facts(late) &
-                        (fact::to_blame | fact::no_effect | (was_stopped_here(late) ? fact::local : 0));
+  const unsigned kept = fact::blame | fact::no_effect | (was_stopped_here(late) ? fact::local : 0);
   const unsigned may_pass = forbids_more(late) ? 0 : fact::may_pass;
-  return verdict_access::make(late.maybe_applied() ? verdict_kind::transient : verdict_kind::not_sent,
-                              late.retry_after(), kept | may_pass | fact::overload | fact::not_final);
+  return as_timeout(verdict_access::make(
+      late.maybe_applied() ? verdict_kind::transient : verdict_kind::not_sent, late.retry_after(),
+      (verdict_access::facts(late) & kept) | may_pass | fact::not_final));
 }
 
 /// The context that gates see, and that operations see off the quick path, is a frame.

@@ -154,7 +154,12 @@ constexpr verdict blameless(verdict judged) noexcept {
 
 /// The same failure, for want of time that the dependency was not given.
 constexpr verdict excused(verdict judged) noexcept {
-  return amended(judged, 0, fact::to_blame);
+  return amended(judged, fact::overload, fact::to_blame);
+}
+
+/// The same failure, which was a timeout. If it blames nobody, it is still no invitation to try again.
+constexpr verdict as_timeout(verdict judged) noexcept {
+  return judged.blames_dependency() ? judged : excused(judged);
 }
 
 /// The same failure, of something that may have taken effect after all.

@@ -125,7 +125,8 @@ class throttle_subject final : public subject {
       const auto slice = [&](moment when) { return when.at / (options.window / 10); };
       if (!(other->ended < through.began) || slice(through.began) - slice(other->ended) >= 10) continue;
       const bool shed = other->inner.empty() && other->could_start();
-      const bool accepted = !shed && (other->gave.ok() || other->gave.charge() == verdict::permanent());
+      const bool accepted = !shed && (other->gave.ok() || (other->gave.is_dependencys_failure() &&
+                                                           !other->gave.charge().suggests_overload()));
       const bool refused = !shed && !accepted && other->gave.is_dependencys_failure();
       requests += shed || accepted || refused ? 1 : 0;
       accepts += accepted ? 1 : 0;
