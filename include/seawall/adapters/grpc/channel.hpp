@@ -31,7 +31,7 @@ namespace seawall {
   set(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, shortest_wait);
   set(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, max_reconnect_wait);
   set(GRPC_ARG_KEEPALIVE_TIME_MS, ping_after);
-  const duration answer_within = detail::smaller<duration>(ping_after, seconds(10));
+  const auto answer_within = detail::smaller<duration>(ping_after, seconds(10));
   set(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, answer_within);  // on Linux, also for TCP's acknowledgements
   set("grpc.http2.ping_timeout_ms",
       answer_within);  // newer versions of gRPC go by this, which has no public macro
