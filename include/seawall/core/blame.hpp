@@ -11,8 +11,8 @@ namespace seawall::detail {
 /// have only part of a timeout, or a rival at another endpoint.
 SEAWALL_INLINE void time_attempt(frame& call) noexcept {
   call_scope& scope = call.scope();
-  const bool timed = call.was_held_up ? scope.deadline != never || scope.endpoint.is_chosen()
-                                      : scope.callers_deadline() != never;
+  const bool timed = scope.was_held_up ? scope.deadline != never || scope.endpoint.is_chosen()
+                                       : scope.callers_deadline() != never;
   scope.set_attempt_began(timed ? scope.env.time.now_versus(scope.deadline) : untimed);
 }
 

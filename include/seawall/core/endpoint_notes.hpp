@@ -11,6 +11,7 @@
 #include "seawall/core/fair_time.hpp"
 #include "seawall/core/time.hpp"
 #include "seawall/core/verdict.hpp"
+#include "seawall/detail/atomic.hpp"
 #include "seawall/detail/attributes.hpp"
 
 namespace seawall::detail {
@@ -72,9 +73,10 @@ class endpoint_notes {
   /// An attempt has failed. Throws if there is no memory.
   SEAWALL_COLD void hear(endpoint_id at, verdict failure, time_point now) {
     const bool for_good = at.is_chosen() && failure.blames_dependency() && failure.is_final_answer();
-    const std::lock_guard lock(mutex_);
-    closed_ = closed_ || forbids_more(failure);
+    if (forbids_more(failure)) closed_.store(true);
     if (!for_good && !asks_for_pause(failure)) return;
+    has_pauses_.store(true);
+    const std::lock_guard lock(mutex_);
     entry& known = find_or_add(at);
     known.has_failed_for_good = known.has_failed_for_good || for_good;
     known.paused_until = larger(known.paused_until, after(now, failure.retry_after()));
@@ -87,10 +89,10 @@ class endpoint_notes {
   }
 
   /// Whether the dependency has asked that the call send nothing more.
-  [[nodiscard]] bool is_closed() const noexcept {
-    const std::lock_guard lock(mutex_);
-    return closed_;
-  }
+  [[nodiscard]] bool is_closed() const noexcept { return closed_.load(); }
+
+  /// False if no endpoint has asked for a pause, which spares a healthy call the lock and the clock.
+  [[nodiscard]] bool has_pauses() const noexcept { return has_pauses_.load(); }
 
   /// What is left of the pause that the endpoint has asked for.
   [[nodiscard]] SEAWALL_COLD duration pause_of(endpoint_id at, time_point now) const noexcept {
@@ -187,7 +189,8 @@ class endpoint_notes {
   mutable std::mutex mutex_;
   std::vector<entry> entries_;  // at most one for each endpoint of each failover, and one for none
   winner winner_{};
-  bool closed_ = false;
+  atomic<bool> closed_{false};
+  atomic<bool> has_pauses_{false};
 };
 
 }  // namespace seawall::detail

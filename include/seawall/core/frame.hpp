@@ -33,10 +33,10 @@ struct frame : context {
 
   call_record& result;
   void (*const drop)(call_record&) noexcept;
-  duration timeout{};                    ///< the pipeline's tightest around this point; zero if none
-  time_point reported_expiry = never;    ///< the last deadline reported, so that none is reported twice
-  bool keeps_late_values = false;        ///< an enclosing timeout asks for them
-  bool was_held_up = false;              ///< it has waited, or made an attempt already
+  duration timeout{};                  ///< the pipeline's tightest around this point; zero if none
+  time_point reported_expiry = never;  ///< the last deadline reported, so that none is reported twice
+  bool keeps_late_values = false;      ///< an enclosing timeout asks for them
+  bool is_repeating = false;  ///< a retry, a failover or a hedge has sent the call inward once before
   std::uint16_t timeout_slot = no_slot;  ///< of the one that set the deadline; none for the caller's own
 
   [[nodiscard]] call_scope& scope() const noexcept { return scope_of(*this); }
@@ -66,7 +66,7 @@ struct frame : context {
   [[nodiscard]] std::size_t depth() const noexcept { return depth_; }
 
   /// For a frame that is no machine's.
-  void speak_for(std::size_t policy_slot) noexcept { depth_ = policy_slot; }
+  void speak_for(std::size_t policy_slot) noexcept { depth_ = static_cast<std::uint16_t>(policy_slot); }
 
   void drop_value() noexcept { drop(result); }
 
@@ -135,7 +135,7 @@ struct frame : context {
   }
 
  protected:
-  std::size_t depth_ = no_slot;
+  std::uint16_t depth_ = no_slot;
 
  private:
   SEAWALL_COLD void tell_listeners(event_kind kind, duration length, circuit_transition change,

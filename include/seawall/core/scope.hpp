@@ -77,6 +77,7 @@ struct call_scope : pinned {
   atomic<std::uint8_t> children_said{0};  ///< `child_news`
   atomic<bool> called_off{false};         ///< cancelled by its driver, with no stop token
   bool is_async = false;
+  bool was_held_up = false;  ///< it has waited, or made an attempt already
   endpoint_id endpoint;
   std::uint16_t part = 0;  ///< which of the scopes that share the notes
   std::optional<verdict> reported;

@@ -133,7 +133,7 @@ class call_machine : public frame {
         parts_{parts.plan, parts.shared, parts.cells, parts.operation, parts.floor},
         outcome_(&out),
         place_(place) {
-    depth_ = parts.floor;
+    speak_for(parts.floor);
   }
 
   // For drivers.
@@ -223,15 +223,16 @@ class call_machine : public frame {
 
   /// Cancellation ends the wait too.
   step wait_until(time_point limit) noexcept {
-    waiting_ = was_held_up = true;
+    waiting_ = scope().was_held_up = true;
     wait_limit_ = limit;
     return step::wait;
   }
 
+  /// The budget that the call has last earned into.
+  [[nodiscard]] const void*& earned() noexcept { return earned_; }
+
   [[nodiscard]] const machine_parts& parts() const noexcept { return parts_; }
 
-  const void* earned = nullptr;   ///< the budget that the call has last earned into
-  bool is_repeating = false;      ///< a retry, a failover or a hedge has sent the call inward once before
   bool attempt_is_timed = false;  ///< from a layer that stands in for the dependency
 
  private:
@@ -263,6 +264,7 @@ class call_machine : public frame {
   }
 
   bool waiting_ = false;  // beside the other flag
+  const void* earned_ = nullptr;
   const machine_parts parts_;
   void* const outcome_;
   driver_waiter& place_;

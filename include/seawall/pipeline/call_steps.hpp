@@ -25,8 +25,9 @@ SEAWALL_INLINE bool may_start(frame& call) {
 }
 
 /// Another part of the call may have been asked for a pause while this one waited.
-SEAWALL_COLD bool respects_pauses(frame& call, const endpoint_notes& heard) {
-  const duration pause = heard.pause_of(call.scope().endpoint, call.now());
+SEAWALL_NOINLINE bool respects_pauses(frame& call, const endpoint_notes& heard) {
+  const duration pause =
+      heard.has_pauses() ? heard.pause_of(call.scope().endpoint, call.now()) : duration::zero();
   if (pause == duration::zero() && !heard.is_closed()) return true;
   call.refuse({errc::throttled, pause});
   return false;
@@ -66,7 +67,7 @@ SEAWALL_NOINLINE void end_attempt(frame& call, verdict judged, errc code = {}) {
   result.only_once = result.only_once || child_applied || result.has(fact::only_once);
   result.nested_retried = (news & child_news::retried) != 0;
   weigh_attempt(call);
-  call.was_held_up = true;
+  scope.was_held_up = true;
 
   if (!result.ok()) {
     share_failure(call);

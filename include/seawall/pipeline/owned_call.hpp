@@ -47,17 +47,17 @@ class inheritance : pinned {
 
 /// An inner part of a call starts from what the outer part knows, which reports the deadline that they share.
 /// The call has its notes by now.
-inline void branch_off(const call_machine& call, call_machine& inner) noexcept {
+inline void branch_off(call_machine& call, call_machine& inner) noexcept {
   inner.result = call.result;
   inner.scope().attempt.store(call.result.attempts, relaxed);
   inner.scope().endpoint = call.scope().endpoint;
   inner.is_repeating = call.is_repeating;
-  inner.earned = call.earned;
+  inner.earned() = call.earned();
   inner.scope().share_notes(call.scope());
   inner.reported_expiry = inner.deadline();
   inner.timeout = call.timeout;
   inner.timeout_slot = call.timeout_slot;
-  inner.was_held_up = true;
+  inner.scope().was_held_up = true;
 }
 
 /// The latest attempt of an inner part, which may still be running, becomes the call's.

@@ -67,19 +67,19 @@ class failover_rule {
   [[nodiscard]] std::size_t count() const noexcept { return count_.get(); }
   [[nodiscard]] const circuit_breaker& breaker(std::size_t index) const noexcept { return *breakers_[index]; }
 
-  /// Offers the first `count` endpoints to `admit`, once each, until it takes one. `is_first` is true for the
-  /// first choice of a round.
+  /// Where a round starts, among the first `count` endpoints.
+  [[nodiscard]] std::size_t first(std::size_t count) noexcept {
+    return round_robin_.get() ? turn_.fetch_add(1, relaxed) % count : 0;
+  }
+
+  /// Offers them to `admit`, once each, until it takes one. In round robin these detours take turns too, or
+  /// the next endpoint would get them all.
   template <class Admit>
-  bool choose(std::size_t count, bool is_first, Admit admit) {
-    std::size_t offered = count;
-    std::size_t start = 0;
+  bool find_another(std::size_t count, Admit admit) {
     const bool in_turn = round_robin_.get();
-    if (in_turn && is_first && admit(offered = turn_.fetch_add(1, relaxed) % count)) return true;
-    // Calls that go elsewhere take turns too, or the next endpoint would get them all.
-    if (in_turn) start = detour_.fetch_add(1, relaxed) % count;
+    const std::size_t start = in_turn ? detour_.fetch_add(1, relaxed) : 0;
     for (std::size_t passed = 0; passed != count; ++passed) {
-      const std::size_t number = (start + passed) % count;
-      if (number == offered || !admit(number)) continue;
+      if (!admit((start + passed) % count)) continue;
       if (in_turn && passed != 0) detour_.fetch_add(passed, relaxed);
       return true;
     }

@@ -24,28 +24,50 @@ class failover_layer final : public layer {
 
   step enter(call_machine& call) const override {
     if (!may_start(call)) return step::outward;
+    auto& rule = call.state<failover_rule>();
+    const std::size_t count = rule.count();
+    const std::size_t first = rule.first(count);
     call.remember(memory{{}, 0, call.scope().endpoint, 0, false});
-    duration soonest{};
-    if (admit_next(call, soonest)) return step::inward;
-    call.refuse({errc::circuit_open, soonest});
+    search ask{.count = count};
+    if (admit(call, first, ask) || admit_another(call, ask, first)) return step::inward;
+    call.refuse({errc::circuit_open, ask.soonest});
     return go_out(call);
   }
 
   step leave(call_machine& call) const override {
+    const call_record& result = call.result;
+    const auto& visit = call.remembered<memory>();
+    if (!result.ok()) return leave_after_failure(call);
+    breaker(call).settle(visit.ticket, verdict::success(), &call);
+    if (has_attempted(call) && !result.from_fallback && !result.from_cache)
+      call.notes()->endpoints.won(call.scope().endpoint, call.scope().attempt_began(), call.now());
+    return go_out(call);
+  }
+
+ private:
+  using reply = endpoint_notes::reply;
+
+  /// One search for an endpoint.
+  struct search {
+    std::size_t count;
+    bool even_if_silent = false;
+    duration soonest{};  ///< the least time that a refusing breaker has named
+  };
+
+  SEAWALL_INLINE static breaker_rule& breaker(const call_machine& call) noexcept {
+    return policy_access::rule(call.state<failover_rule>().breaker(call.endpoint()));
+  }
+
+  SEAWALL_COLD static step leave_after_failure(call_machine& call) {
     call_record& result = call.result;
     const auto& visit = call.remembered<memory>();
     const endpoint_id here = call.scope().endpoint;
     breaker(call).settle(visit.ticket, was_outrun(call) ? verdict::transient() : result.charge(), &call);
-    if (result.ok()) {
-      if (has_attempted(call) && !result.from_fallback && !result.from_cache)
-        call.notes()->endpoints.won(here, call.scope().attempt_began(), call.now());
-      return go_out(call);
-    }
     // The policies inside are the same for every endpoint.
     const bool is_refused = result.is_rejection() && is_local(result.code);
     if (is_refused || !note_failure(call) || !failover_rule::may_move_on(call)) return go_out(call);
-    duration soonest{};
-    if (visit.visits >= here.count || !admit_next(call, soonest)) return end_round(call);
+    search ask{.count = call.state<failover_rule>().count()};
+    if (visit.visits >= here.count || !admit_another(call, ask, here.number)) return end_round(call);
 
     call.drop_value();  // it may hold a connection
     const endpoint_id next = std::exchange(call.scope().endpoint, here);
@@ -53,13 +75,6 @@ class failover_layer final : public layer {
     call.scope().endpoint = next;
     result.begin_again();
     return step::inward;
-  }
-
- private:
-  using reply = endpoint_notes::reply;
-
-  static breaker_rule& breaker(const call_machine& call) noexcept {
-    return policy_access::rule(call.state<failover_rule>().breaker(call.endpoint()));
   }
 
   /// Whether the call has made a timed attempt at this endpoint.
@@ -101,46 +116,44 @@ class failover_layer final : public layer {
     return go_out(call);
   }
 
-  /// `soonest` becomes the least time that a refusing breaker has named.
-  static bool admit_next(call_machine& call, duration& soonest) noexcept {
-    auto& rule = call.state<failover_rule>();
-    auto& visit = call.remembered<memory>();
-    const auto count = static_cast<std::uint8_t>(rule.count());
-    const time_point now = call.notes() == nullptr ? untimed : call.now();
-    bool even_if_silent = false;
-    const auto admit = [&](std::size_t number) {
-      call.scope().endpoint = {static_cast<std::uint16_t>(call.depth()), visit.outer.path(),
-                               static_cast<std::uint8_t>(number), count};
-      return (now == untimed || take(call, now, even_if_silent)) && ask_breaker(call, soonest);
+  /// Any but `tried`, if it can. An endpoint that has left this call unanswered comes last.
+  SEAWALL_COLD static bool admit_another(call_machine& call, search& ask, std::size_t tried) noexcept {
+    const auto admits = [&](std::size_t number) {
+      return (number != tried || ask.even_if_silent) && admit(call, number, ask);
     };
-    // An endpoint that has left this call unanswered comes last.
-    if (!rule.choose(count, visit.visits == 0, admit)) {
-      even_if_silent = true;
-      if (now == untimed || !rule.choose(count, false, admit)) return false;
+    if (call.state<failover_rule>().find_another(ask.count, admits)) return true;
+    ask.even_if_silent = true;
+    return call.notes() != nullptr && call.state<failover_rule>().find_another(ask.count, admits);
+  }
+
+  SEAWALL_INLINE static bool admit(call_machine& call, std::size_t number, search& ask) noexcept {
+    auto& visit = call.remembered<memory>();
+    call.scope().endpoint = {static_cast<std::uint16_t>(call.depth()), visit.outer.path(),
+                             static_cast<std::uint8_t>(number), static_cast<std::uint8_t>(ask.count)};
+    visit.is_noted = call.notes() != nullptr;
+    if (visit.is_noted && !take(call, ask)) return false;
+    admission<breaker_ticket> answer = breaker(call).admit(&call);
+    if (!answer) {
+      skip(call, answer.rejection().retry_after, ask);
+      return false;
     }
-    visit.is_noted = now != untimed;
+    visit.ticket = answer.permit();
     visit.attempts = call.result.attempts;
     ++visit.visits;
     return true;
   }
 
-  SEAWALL_COLD static bool take(call_machine& call, time_point now, bool even_if_silent) noexcept {
+  SEAWALL_COLD static bool take(call_machine& call, const search& ask) noexcept {
     bool taken = false;
     ignoring_exceptions(
-        [&] { taken = call.notes()->endpoints.take(call.scope().endpoint, now, even_if_silent); });
+        [&] { taken = call.notes()->endpoints.take(call.scope().endpoint, call.now(), ask.even_if_silent); });
     return taken;
   }
 
-  static bool ask_breaker(call_machine& call, duration& soonest) noexcept {
-    admission<breaker_ticket> answer = breaker(call).admit(&call);
-    if (answer) {
-      call.remembered<memory>().ticket = answer.permit();
-      return true;
-    }
+  SEAWALL_COLD static void skip(call_machine& call, duration open_for, search& ask) noexcept {
     if (call_notes* const notes = call.notes()) notes->endpoints.note(call.scope().endpoint, reply::skipped);
-    const duration wait = answer.rejection().retry_after;
-    if (wait != duration::zero() && (soonest == duration::zero() || wait < soonest)) soonest = wait;
-    return false;
+    if (open_for != duration::zero() && (ask.soonest == duration::zero() || open_for < ask.soonest))
+      ask.soonest = open_for;
   }
 
   static step go_out(call_machine& call) noexcept {

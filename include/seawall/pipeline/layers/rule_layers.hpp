@@ -17,7 +17,7 @@ struct passive_layer final : layer {};
 
 /// `budget` may be null. A call that a policy outside is repeating has earned already.
 inline void earn(call_machine& call, budget_rule* budget) noexcept {
-  if (budget != nullptr && !call.is_repeating) budget->earn_once(call.earned);
+  if (budget != nullptr && !call.is_repeating) budget->earn_once(call.earned());
 }
 
 struct retry_layer final : layer {
@@ -30,7 +30,7 @@ struct retry_layer final : layer {
   }
 
   void adopt(call_machine& call, quick_note note) const noexcept override {
-    if (const budget_rule* const budget = call.state<retry_rule>().budget()) call.earned = budget;
+    if (const budget_rule* const budget = call.state<retry_rule>().budget()) call.earned() = budget;
     call.remember(memory{.give_up_at = time_in(note)});
   }
 
