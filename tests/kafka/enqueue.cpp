@@ -143,6 +143,25 @@ TEST_F(kafka_mock, ABatchThatIsTooLargeIsSentAgainInSmallerOnes) {
   EXPECT_TRUE(error.code() == store_errc::full && !error.maybe_applied()) << error.what();
 }
 
+TEST_F(kafka_mock, EnqueueWaitsOnlyAsLongAsItsCaller) {
+  const kafka_queue queue = open();
+  queue.within(std::chrono::steady_clock::now() + 1h).enqueue({.id = "in time"});
+  std::stop_source gone;
+  gone.request_stop();
+  const auto unsent =
+      error_from<seawall::rejected_error>([&] { queue.within(gone.get_token()).enqueue({.id = "unsent"}); });
+  EXPECT_TRUE(unsent.code() == seawall::errc::cancelled && !unsent.maybe_applied());
+  EXPECT_EQ(brokers.written(options.topic), 1);
+
+  brokers.acknowledge_late(10min);
+  const auto policies = seawall::pipeline_builder("alerts").timeout(100ms).build();
+  const auto late =
+      policies.try_call([&](seawall::context& ctx) { queue.within(ctx).enqueue({.id = "late"}); });
+  EXPECT_EQ(late.rejection(), seawall::rejection{seawall::errc::timed_out});
+  EXPECT_EQ(error_from<seawall::rejected_error>([&] { std::rethrow_exception(late.exception()); }).code(),
+            seawall::errc::timed_out);
+}
+
 TEST_F(kafka_mock, AWriteThatTimesOutSaysWhatTheBrokerAnswered) {
   options.settings["message.timeout.ms"] = "8000";
   const kafka_queue queue = open();

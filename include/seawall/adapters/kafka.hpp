@@ -43,6 +43,14 @@ class kafka_queue {
   /// The topics to create: the queue's own, the retry topics, and last the dead-letter topic.
   [[nodiscard]] std::vector<std::string> topics() const { return state_->topics.all(); }
 
+  /// The same queue, for a caller whose `enqueue` waits only until `limit`. It then throws `rejected_error`,
+  /// and the message may still be written.
+  [[nodiscard]] kafka_queue within(wait_limit limit) const {
+    kafka_queue limited = *this;
+    limited.limit_ = {std::move(limit), state_->time};
+    return limited;
+  }
+
   /// Returns when every in-sync replica has the message. Otherwise it throws `store_error`, which says
   /// whether the message may have been written.
   void enqueue(const message& given) const { enqueue_all({&given, 1}); }
@@ -58,7 +66,7 @@ class kafka_queue {
     }
 
     const std::optional<store_error> failure =
-        state->out.write_all(state->topics.first(), batch, state->time->wall_now());
+        state->out.write_all(state->topics.first(), batch, state->time->wall_now(), limit_);
     state->heard.tell();
     if (failure) detail::raise(*failure);
   }
@@ -117,6 +125,7 @@ class kafka_queue {
 
   std::uint64_t host_ = detail::process_id();
   std::shared_ptr<detail::kafka::queue_state> state_;
+  detail::caller_limit limit_;
 };
 
 }  // namespace seawall

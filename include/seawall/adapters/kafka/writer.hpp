@@ -17,6 +17,7 @@
 #include "seawall/adapters/kafka/client.hpp"
 #include "seawall/adapters/kafka/record.hpp"
 #include "seawall/adapters/kafka/settings.hpp"
+#include "seawall/durable/wait_limit.hpp"
 
 namespace seawall::detail::kafka {
 
@@ -146,9 +147,11 @@ class writer : pinned {
     return true;
   }
 
-  /// Writes new messages, and waits for every report. Returns the first failure, if there is one.
+  /// Writes new messages, and waits for every report. Returns the first failure, if there is one. Throws at
+  /// `limit`, and what has been sent may then still be written.
   [[nodiscard]] std::optional<store_error> write_all(const std::string& topic, std::span<const message> batch,
-                                                     wall_time now) {
+                                                     wall_time now, const caller_limit& limit) {
+    limit.check();
     struct pending {
       const message* given;
       std::size_t size = 0;
@@ -169,7 +172,7 @@ class writer : pinned {
         each = {each.given, made.size(), sender->send(topic, made)};
       }
       for (pending& each : std::exchange(left, {})) {
-        const write_report report = each.report.get();
+        const write_report report = await(each.report, limit);
         maybe_written = maybe_written || report.maybe_written;
         if (shrink_batches(*sender, report.error, each.size)) {
           left.push_back({each.given});
@@ -184,6 +187,14 @@ class writer : pinned {
   }
 
  private:
+  static write_report await(std::future<write_report>& report, const caller_limit& limit) {
+    while (limit.can_be_reached() &&
+           report.wait_for(caller_limit::poll_interval) != std::future_status::ready) {
+      if (limit.is_reached()) limit.give_up(true);
+    }
+    return report.get();
+  }
+
   const settings& settings_;
   problems& heard_;
   std::mutex mutex_;
