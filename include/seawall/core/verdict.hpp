@@ -152,7 +152,7 @@ constexpr verdict blameless(verdict judged) noexcept {
   return amended(judged, 0, fact::blame);
 }
 
-/// The same failure, for want of time that the dependency was not given.
+/// The same failure, for want of time or room on this side. Another try is load like any other.
 constexpr verdict excused(verdict judged) noexcept {
   return amended(judged, fact::overload, fact::to_blame);
 }

@@ -75,7 +75,7 @@ class caller_limit {
   [[noreturn]] void give_up(bool maybe_applied = false) const {
     // A context's token fires at its deadline too, so the time is asked first.
     rejected_error error({is_late() ? errc::timed_out : errc::cancelled}, maybe_applied);
-    if (!given_.pipeline_judges_) rejected_access::judged(error) = blameless(verdict::transient());
+    if (!given_.pipeline_judges_) rejected_access::judged(error) = excused(verdict::transient());
     raise(error);
   }
 

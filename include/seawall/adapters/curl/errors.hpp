@@ -64,7 +64,7 @@ constexpr verdict judge_curl_error(CURLcode error, bool sent, duration retry_aft
     case curl_cause::bad_address: return sent ? verdict::permanent() : bad_request();
     case curl_cause::bad_setup:
     case curl_cause::too_large: return sent ? unusable_exchange() : bad_request();
-    case curl_cause::this_host: return blameless(failed);
+    case curl_cause::this_host: return excused(failed);
     case curl_cause::certificate: return amended(failed, 0, fact::overload);
     case curl_cause::bad_reply: return sent ? verdict::permanent() : failed;
     case curl_cause::other: break;
