@@ -208,5 +208,16 @@ TEST_F(hedged_pools, a_backoff_jumps_although_another_branch_waits_for_its_load)
   EXPECT_EQ(now(), 1s);
 }
 
+TEST_F(hedged_pools, a_write_that_an_attempt_has_submitted_is_not_submitted_again) {
+  const auto background = builder().with(workers).build();
+  const work order = [&](context& ctx) {
+    EXPECT_FALSE(background.submit(stuck_after(0s), {.parent = &ctx, .idempotent = false}));
+    return reply{"unsent", verdict::not_sent()};
+  };
+  const outcome<reply> result = builder().retry().build().try_call(order);
+  EXPECT_EQ(result.attempts(), 1);
+  EXPECT_TRUE(result.maybe_applied());
+}
+
 }  // namespace
 }  // namespace seawall::test
