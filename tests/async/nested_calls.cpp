@@ -159,5 +159,20 @@ TEST_P(outliving_child, still_hears_the_parents_stop_token) {
 INSTANTIATE_TEST_SUITE_P(forms, outliving_child,
                          ::testing::Combine(every_form, ::testing::Values(form::callback, form::coroutine)));
 
+using left_running = async_fixture;
+
+TEST_F(left_running, a_descendant_may_yet_write_so_the_call_may_have_taken_effect) {
+  const auto policies = builder().build();
+  const reply unsent{"unsent", verdict::not_sent()};
+  for (const bool is_over : {false, true}) {
+    const work middle = [&](context& ctx) {
+      return start(policies, is_over ? answers(good) : held, {.parent = &ctx}), good;
+    };
+    const work top = [&](context& ctx) { return policies.call(middle, {.parent = &ctx}), unsent; };
+    EXPECT_EQ(policies.try_call(top).maybe_applied(), !is_over);
+  }
+  pending.clear();
+}
+
 }  // namespace
 }  // namespace seawall::test

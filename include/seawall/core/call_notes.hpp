@@ -32,7 +32,9 @@ class call_notes : pinned {
   /// The maker owns it. `call` is the scope of the whole call, and `part_of` the attempt of `parent` that
   /// made it.
   call_notes(const void* call, call_notes* parent, attempt_id part_of) noexcept
-      : call_(call), parent_(parent == nullptr ? nullptr : parent->hold()), part_of_(part_of) {}
+      : call_(call), parent_(parent == nullptr ? nullptr : parent->hold()), part_of_(part_of) {
+    while (parent != nullptr && parent->running_.fetch_add(1) == 0) parent = parent->parent_;
+  }
 
   [[nodiscard]] call_notes* hold() noexcept {
     owners_.fetch_add(1);
@@ -65,9 +67,14 @@ class call_notes : pinned {
     return true;
   }
 
-  /// The call has ended without an effect.
-  void give_back_ancestors() noexcept {
-    if (has_claimed_) give_back_below(nullptr);
+  /// Whether a call nested in this one, at any depth, has not ended. It may yet make a claim.
+  [[nodiscard]] bool has_running_child() const noexcept { return running_.load() > 1; }
+
+  /// Once, when the call has ended.
+  void end(bool maybe_applied) noexcept {
+    if (has_claimed_ && !maybe_applied) give_back_below(nullptr);
+    if (parent_ == nullptr) return;  // nobody will ask again
+    for (call_notes* each = this; each != nullptr && each->running_.fetch_sub(1) == 1;) each = each->parent_;
   }
 
   /// An attempt of the call itself has had an effect that must not be repeated.
@@ -98,6 +105,7 @@ class call_notes : pinned {
   const attempt_id part_of_;
   atomic<int> owners_{1};
   atomic<int> claims_{0};
+  atomic<int> running_{1};  ///< the call itself, and each child in which anything still runs
   atomic<unsigned> parts_{1};
   std::mutex claiming_;
   attempt_id claimant_;

@@ -91,6 +91,10 @@ struct call_scope : pinned {
     began.store(when.time_since_epoch().count(), relaxed);
   }
 
+  [[nodiscard]] bool has_news() const noexcept {
+    return children_said.load(relaxed) != 0 || notes.load() != nullptr;
+  }
+
   void hear_child(unsigned news) noexcept {
     if (news != 0) children_said.fetch_or(static_cast<std::uint8_t>(news), relaxed);
   }

@@ -26,11 +26,13 @@ SEAWALL_COLD bool claim_effect(call_scope& call) {
 SEAWALL_NOINLINE unsigned news_for_parent(frame& call) noexcept {
   call_record& result = call.result;
   if (call_notes* const notes = call.notes()) {
+    // Asked first: a child that has ended has made its claims.
+    if (notes->has_running_child()) result.maybe_applied = true;
     call.recall();
     // Whoever makes the call again does not know which endpoint has asked for what.
     if (result.has(fact::may_pass))
       result.retry_after = larger(result.retry_after, notes->endpoints.longest_pause(call.now()));
-    if (!result.maybe_applied) notes->give_back_ancestors();
+    notes->end(result.maybe_applied);
   }
   result.only_once = !call.is_safe_to_repeat();
   const bool retried_in_vain = !result.ok() && (result.retried || result.nested_retried);

@@ -93,7 +93,7 @@ class quick_path {
       return false;
     };
 
-    if (try_or_handle(attempt, keep_exception) && ended_in_time(scope, options) &&
+    if (try_or_handle(attempt, keep_exception) && ends_quietly(scope, options) &&
         leave(policies, call, at, each_layer)) [[likely]] {
       if (policies.listening) [[unlikely]] {
         tell_of_quick_success(*policies.env, options);
@@ -159,11 +159,11 @@ class quick_path {
     scope.attempt.store(1, relaxed);
   }
 
-  SEAWALL_INLINE static bool ended_in_time(call_scope* scope, const call_options* options) noexcept {
+  /// Whether the attempt has ended in time, with nothing that a parent must hear.
+  SEAWALL_INLINE static bool ends_quietly(call_scope* scope, const call_options* options) noexcept {
     if (scope != nullptr) scope->release_resources();
     if (options == nullptr) return true;
-    if (options->parent != nullptr)
-      scope->parent->hear_child(scope->children_said.load(relaxed) & child_news::only_once);
+    if (options->parent != nullptr && scope->has_news()) return false;
     const time_point deadline = scope->callers_deadline();
     if (deadline == never) return true;
     const time_point now = scope->env.time.now_versus(deadline);
