@@ -30,5 +30,10 @@ endif()
 
 foreach(scenario IN LISTS scenarios)
   add_test(NAME lifetime_${scenario} COMMAND lifetime_scenarios ${scenario})
-  set_tests_properties(lifetime_${scenario} PROPERTIES TIMEOUT 120 ENVIRONMENT TSAN_OPTIONS=atexit_sleep_ms=0)
+  set(options atexit_sleep_ms=0)
+  # `exit` on one of the library's threads waits for no other, so it may come while one is being joined.
+  if(scenario MATCHES "^exit_(in|on)_")
+    string(APPEND options :report_thread_leaks=0)
+  endif()
+  set_tests_properties(lifetime_${scenario} PROPERTIES TIMEOUT 120 ENVIRONMENT TSAN_OPTIONS=${options})
 endforeach()
