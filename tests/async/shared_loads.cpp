@@ -160,6 +160,15 @@ TEST_F(shared_loads, one_ignored_may_be_the_loaders_mistake_and_a_second_answers
   EXPECT_EQ(misses, 100);
 }
 
+TEST_F(shared_loads, so_does_a_second_ignored_that_is_not_final) {
+  const reply aborted{"aborted", detail::amended(verdict::ignored(), detail::fact::not_final)};
+  const auto calls = followers(5);
+  complete(aborted);
+  complete(aborted);
+  EXPECT_TRUE(pending.empty());
+  for (const watch& call : calls) EXPECT_EQ(call->state(), "aborted");
+}
+
 TEST_F(shared_loads, a_loader_whose_client_gives_up_just_before_its_deadline_fails_alone) {
   const watch hurried = start(cached, held, {.deadline = time_point(100ms), .cache_key = "k"});
   const auto others = followers(2);

@@ -102,8 +102,8 @@ class basic_cache_layer : public layer {
     if (result.ok()) return audience::all;
     if (result.has(fact::local))
       return result.has(fact::may_pass) && !call.out_of_time() ? audience::same_kind : audience::nobody;
-    const bool is_dependencys =
-        result.has(fact::to_blame) || !result.has(fact::not_final) || result.is_invitation();
+    const bool is_dependencys = result.has(fact::to_blame) || !result.has(fact::not_final) ||
+                                result.is_invitation() || result.judged == verdict_kind::ignored;
     return is_dependencys && !is_first_no && !call.out_of_time() ? audience::all : audience::nobody;
   }
 
