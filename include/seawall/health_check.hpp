@@ -9,8 +9,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "seawall/pipeline/health/monitor.hpp"
-#include "seawall/pipeline/health/options.hpp"
+#include "seawall/health/monitor.hpp"
+#include "seawall/health/options.hpp"
 #include "seawall/seawall.hpp"
 
 namespace seawall {

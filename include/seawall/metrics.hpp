@@ -16,8 +16,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "seawall/pipeline/metrics/ledger.hpp"
-#include "seawall/pipeline/metrics/snapshot.hpp"
+#include "seawall/metrics/ledger.hpp"
+#include "seawall/metrics/snapshot.hpp"
 #include "seawall/seawall.hpp"
 
 namespace seawall {

@@ -19,8 +19,8 @@
 #include <vector>
 
 #include "seawall/metrics.hpp"
-#include "seawall/pipeline/registry/config_review.hpp"
-#include "seawall/pipeline/registry/configured_pipeline.hpp"
+#include "seawall/registry/config_review.hpp"
+#include "seawall/registry/configured_pipeline.hpp"
 #include "seawall/seawall.hpp"
 
 namespace seawall {

@@ -4,8 +4,8 @@
 //     quote q = quotes.call([&](seawall::context& ctx) { return client.get("ACME", ctx.remaining()); });
 #pragma once
 
-#include "seawall/pipeline/any_pipeline.hpp"
-#include "seawall/pipeline/async/awaitable.hpp"
-#include "seawall/pipeline/async/callback.hpp"
+#include "seawall/any_pipeline.hpp"
+#include "seawall/engine/async/awaitable.hpp"
+#include "seawall/engine/async/callback.hpp"
 #include "seawall/pipeline/builder.hpp"
 #include "seawall/version.hpp"

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 seawall_add_test(behaviour_tests ${sources})
 
 # The files of a batch share the cost of the headers and pipeline types, so their local names must differ.

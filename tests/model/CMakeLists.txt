@@ -55,6 +55,6 @@ foreach(model IN ITEMS transition probe window bulkhead reconfigure)
   target_compile_options(model_${model} PRIVATE -O1)
   add_test(NAME model_${model} COMMAND model_${model})
 endforeach()
-edit_header(model_bulkhead bulkhead.hpp ${real_mutex} ${model_mutex})
+edit_header(model_bulkhead bulkhead/bulkhead.hpp ${real_mutex} ${model_mutex})
 
 include(weakened.cmake)

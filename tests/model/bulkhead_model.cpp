@@ -4,7 +4,7 @@
 
 #include "model/checker.hpp"
 #include "model/still_clock.hpp"
-#include "seawall/policies/bulkhead.hpp"
+#include "seawall/policies/bulkhead/bulkhead.hpp"
 
 namespace model {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "model/breaker_rig.hpp"
 #include "model/checker.hpp"
-#include "seawall/core/pacer.hpp"
+#include "seawall/algorithms/pacer.hpp"
 #include "seawall/policies/circuit_breaker/listener_slot.hpp"
 
 namespace model {

@@ -11,7 +11,7 @@ function(weaken name model scenario property header old new)
     edit_header(${target} ${header} "${old}" "${new}")
   endif()
   if(model STREQUAL bulkhead)
-    edit_header(${target} bulkhead.hpp ${real_mutex} ${model_mutex})
+    edit_header(${target} bulkhead/bulkhead.hpp ${real_mutex} ${model_mutex})
   endif()
   add_test(NAME ${target} COMMAND ${target} "${scenario}" ${property})
 endfunction()
@@ -102,5 +102,5 @@ weaken(generation_goes_on reconfigure "from a count to a run" no_false_trip circ
 weaken(torn_criteria reconfigure "the criteria change twice" no_false_trip ../detail/setting.hpp
   "if (revision_.get() == revision) [[likely]] {" "{")
 
-weaken(new_interval_early reconfigure "the rate falls" new_rate_applies ../core/pacer.hpp
+weaken(new_interval_early reconfigure "the rate falls" new_rate_applies ../algorithms/pacer.hpp
   "interval_.set(smaller(interval, old_interval));" "interval_.set(interval);")

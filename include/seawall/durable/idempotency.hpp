@@ -25,7 +25,7 @@
 #include "seawall/detail/check.hpp"
 #include "seawall/durable/delivery.hpp"
 #include "seawall/durable/idempotency/records.hpp"
-#include "seawall/policies/idempotency_keys.hpp"
+#include "seawall/policies/idempotency_keys/idempotency_keys.hpp"
 
 namespace seawall {
 

@@ -8,11 +8,11 @@
 #include <type_traits>
 
 #include "seawall/core/environment.hpp"
-#include "seawall/core/policy.hpp"
 #include "seawall/core/real_clock.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"
-#include "seawall/pipeline/composition.hpp"
+#include "seawall/engine/composition.hpp"
+#include "seawall/engine/policy.hpp"
 
 namespace seawall::detail {
 

@@ -6,7 +6,7 @@
 #include <initializer_list>
 #include <type_traits>
 
-#include "seawall/pipeline/plan.hpp"
+#include "seawall/engine/plan.hpp"
 
 namespace seawall::detail {
 

@@ -12,12 +12,12 @@
 #include <utility>
 
 #include "seawall/core/gate.hpp"
+#include "seawall/core/operation.hpp"
 #include "seawall/core/outcome.hpp"
-#include "seawall/core/policy.hpp"
+#include "seawall/engine/policy.hpp"
+#include "seawall/engine/quick_path.hpp"
 #include "seawall/pipeline/misuse.hpp"
-#include "seawall/pipeline/operation.hpp"
-#include "seawall/pipeline/pool_job.hpp"
-#include "seawall/pipeline/quick_path.hpp"
+#include "seawall/policies/thread_pool/job.hpp"
 
 namespace seawall {
 

@@ -8,7 +8,7 @@
 
 #include "seawall/core/context.hpp"
 #include "seawall/core/parker.hpp"
-#include "seawall/policies/bulkhead.hpp"
+#include "seawall/policies/bulkhead/bulkhead.hpp"
 #include "seawall/process/messages.hpp"
 
 namespace seawall::detail {

@@ -10,10 +10,10 @@
 #include <string_view>
 #include <vector>
 
+#include "seawall/algorithms/backoff.hpp"
 #include "seawall/core/classify.hpp"
 #include "seawall/core/errors.hpp"
 #include "seawall/core/verdict.hpp"
-#include "seawall/policies/retry/backoff.hpp"
 
 namespace seawall {
 

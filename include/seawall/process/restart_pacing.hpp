@@ -10,9 +10,9 @@
 #include <optional>
 #include <utility>
 
+#include "seawall/algorithms/backoff.hpp"
 #include "seawall/core/environment.hpp"
 #include "seawall/detail/exceptions.hpp"
-#include "seawall/policies/retry/backoff.hpp"
 #include "seawall/process/messages.hpp"
 
 namespace seawall::detail {

@@ -13,7 +13,7 @@
 #include "seawall/adapters/asio/library.hpp"
 #include "seawall/adapters/asio/shutdown.hpp"
 #include "seawall/detail/atomic.hpp"
-#include "seawall/pipeline/async/async_call.hpp"
+#include "seawall/engine/async/async_call.hpp"
 
 namespace seawall::detail::inline SEAWALL_DETAIL_ASIO {
 

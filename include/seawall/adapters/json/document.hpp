@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "seawall/adapters/json/syntax.hpp"
-#include "seawall/pipeline/registry/configuration.hpp"
+#include "seawall/registry/configuration.hpp"
 
 namespace seawall::detail {
 

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "seawall/detail/header_text.hpp"
-#include "seawall/pipeline/registry/lookalikes.hpp"
+#include "seawall/registry/lookalikes.hpp"
 
 namespace seawall::detail {
 

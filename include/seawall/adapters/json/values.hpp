@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "seawall/adapters/json/document.hpp"
-#include "seawall/pipeline/registry/duration_text.hpp"
+#include "seawall/registry/duration_text.hpp"
 
 namespace seawall::detail {
 

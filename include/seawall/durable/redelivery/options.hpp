@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <string>
 
+#include "seawall/algorithms/backoff.hpp"
 #include "seawall/core/time.hpp"
-#include "seawall/policies/retry/backoff.hpp"
 
 namespace seawall {
 

@@ -5,11 +5,11 @@
 #include <cstdint>
 #include <string>
 
+#include "seawall/algorithms/backoff.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/random.hpp"
 #include "seawall/durable/delivery.hpp"
 #include "seawall/durable/wall_time.hpp"
-#include "seawall/policies/retry/backoff.hpp"
 
 namespace seawall::detail {
 

@@ -10,9 +10,9 @@
 #include <thread>
 #include <utility>
 
+#include "seawall/algorithms/key_table.hpp"
 #include "seawall/core/clock.hpp"
 #include "seawall/core/gate.hpp"
-#include "seawall/core/key_table.hpp"
 #include "seawall/core/outcome.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"

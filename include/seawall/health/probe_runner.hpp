@@ -1,0 +1,99 @@
+// Runs a health check's probes, each as an async call with a deadline. Blocking probes have a thread pool of
+// one, so one that hangs keeps the slot, and the next is refused.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "seawall/engine/async/callback.hpp"
+#include "seawall/pipeline/builder.hpp"
+
+namespace seawall::detail {
+
+using blocking_probe = shared_function<bool(context&)>;
+using callback_probe = shared_function<void(context&, completion<bool>)>;
+
+template <operation F>
+bool probe_passes(F& probe, context& ctx) {
+  if constexpr (std::is_void_v<result_of<F>>) {
+    invoke_operation(probe, ctx);
+    return true;
+  } else {
+    const verdict judged = verdict_of_answer(invoke_operation(probe, ctx));
+    if (!scope_of(ctx).reported) ctx.report(judged);
+    return judged.is_success();
+  }
+}
+
+/// Nothing if no probe ran, because an earlier one has not ended.
+using probe_result = std::optional<call_record>;
+
+inline call_record probe_record(verdict judged, errc code,
+                                const std::exception_ptr& error = nullptr) noexcept {
+  call_record record{.exception = error, .attempts = 1, .code = code};
+  record.amend(judged);
+  return record;
+}
+
+inline probe_result probe_result_of(const outcome<bool>& result) noexcept {
+  if (result.ok()) return probe_record(verdict::success(), {});
+  const errc code = result.rejection() ? result.rejection()->code : errc{};
+  if (code == errc::bulkhead_full && result.attempts() == 0) return std::nullopt;
+  // A pipeline may excuse a dependency that was short of time. Whatever time a probe gives it is fair.
+  const bool was_slow = code == errc::timed_out || has_fact(result.verdict(), fact::overload);
+  const verdict judged =
+      was_slow && !result.verdict().blames_dependency() ? verdict::transient() : result.verdict();
+  return probe_record(judged, code, result.exception());
+}
+
+/// `start` and `stop` must not run on two threads at once.
+class probe_runner {
+ public:
+  using on_end = shared_function<void(const outcome<bool>&)>;
+
+  probe_runner(const pipeline_builder<>& builder, blocking_probe probe)
+      : pool_(thread_pool_options{.threads = 1}),
+        target_(pipeline_access::planned<bool>(builder.classify(judge{}).with(*pool_).build())),
+        blocking_(std::move(probe)) {}
+
+  probe_runner(const pipeline_builder<>& builder, callback_probe probe)
+      : target_(pipeline_access::planned<bool>(builder.classify(judge{}).build())),
+        callback_(std::move(probe)) {}
+
+  /// Unless this throws or `stop` comes first, `ended` is called once, perhaps inside. For a blocking probe
+  /// that is by the deadline.
+  void start(time_point deadline, const on_end& ended) {
+    pool_ ? start(blocking_, deadline, ended) : start(callback_, deadline, ended);
+  }
+
+  /// Cancels the probe in flight, and waits for a blocking one to return.
+  void stop() {
+    if (const std::shared_ptr<async_driver> call = latest_.lock()) call->abandon();
+    if (pool_) pool_->shutdown();
+  }
+
+ private:
+  struct judge {
+    verdict operator()(bool passed) const noexcept { return verdict_of_answer(passed); }
+  };
+
+  // Not `start_call`, whose cancellation would reach the probe only after `stop` had returned.
+  template <class Probe>
+  void start(const Probe& probe, time_point deadline, const on_end& ended) {
+    const auto call = std::make_shared<callback_call<bool, Probe, on_end>>(
+        target_, call_options{.deadline = deadline}, probe, ended);
+    latest_ = call;
+    if (call->start()) call->conclude(!call->is_abandoned());
+  }
+
+  std::optional<thread_pool> pool_;
+  planned_pipeline target_;
+  blocking_probe blocking_;
+  callback_probe callback_;
+  std::weak_ptr<async_driver> latest_;
+};
+
+}  // namespace seawall::detail

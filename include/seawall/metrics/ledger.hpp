@@ -1,0 +1,172 @@
+// The state of a `metrics` object: an account for each pipeline name. Counters belong to the account, so they
+// outlive any one pipeline. Gauges are read from the pipelines that are alive, which it does not keep alive.
+// No call takes its lock.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "seawall/detail/check.hpp"
+#include "seawall/engine/composition.hpp"
+#include "seawall/metrics/meter.hpp"
+#include "seawall/metrics/policy_kinds.hpp"
+
+namespace seawall::detail {
+
+class ledger {
+ public:
+  SEAWALL_COLD ledger(std::vector<any_duration> buckets, std::size_t most_names)
+      : buckets_(std::move(buckets)), most_names_(most_names) {}
+
+  /// The policies of `inner`, whose kinds are `kinds`, behind a `meter_rule` that counts under `name`.
+  SEAWALL_COLD static std::shared_ptr<const composition> watch(const shared<ledger>& book,
+                                                               const composition& inner,
+                                                               std::span<const policy_kind* const> kinds,
+                                                               const std::string& name) {
+    const double cycle_length = inner.env->time.is_real() ? nanoseconds_per_cycle() : 0;
+    const auto made = std::make_shared<watched>(book, kinds.size() + 1);
+    for (std::size_t index = 0; index != kinds.size(); ++index) made->slots[index + 1] = inner.slots[index];
+
+    std::vector<meter_rule::source> sources = book->enlist(*made, name, kinds);
+    const shared<meter_rule> meter = share<meter_rule>(
+        std::shared_ptr<call_tally>(made->owner, &made->owner->calls), std::move(sources), cycle_length);
+    made->slots[0] = meter;
+
+    pipeline_settings settings = *inner.env;
+    settings.listeners = [meter, users = settings.listeners](const event& told) {
+      meter->hear(told);
+      if (users) users(told);
+    };
+    made->env = share<environment>(settings, inner.env->hears_successes);
+    return made;
+  }
+
+  [[nodiscard]] SEAWALL_COLD metrics_snapshot snapshot() const {
+    metrics_snapshot seen;
+    const std::lock_guard lock(mutex_);
+    for (const auto& [name, kept] : accounts_) {
+      kept->calls.report(name, seen);
+      for (const auto& [label, policy] : kept->policies) {
+        series_writer out(seen.series, name, label);
+        policy.tally.report(out);
+        for (const auto& [state, use] : policy.alive) use.kind->read(state, out);
+      }
+    }
+    return seen;
+  }
+
+ private:
+  struct policy_account {
+    struct state_use {
+      const policy_kind* kind = nullptr;
+      int pipelines = 0;
+    };
+
+    explicit policy_account(const policy_kind& kind) noexcept : tally(kind.usual) {}
+
+    policy_tally tally;
+    std::map<const void*, state_use> alive;  ///< a state that pipelines share is read once
+  };
+
+  struct account {
+    explicit account(std::span<const any_duration> buckets) : calls(buckets) {}
+
+    call_tally calls;
+    std::map<std::string, policy_account> policies;
+    int pipelines = 0;
+    std::uint64_t last_left = 0;  ///< orders the accounts that have no pipeline
+  };
+
+  /// Leaves the ledger before its slots are emptied, so a snapshot never reads a policy that is gone, and
+  /// never becomes the last owner of one.
+  struct watched : composition {
+    watched(shared<ledger> keeper, std::size_t count) : composition({}, count), book(std::move(keeper)) {}
+    watched(const watched&) = delete;
+    watched& operator=(const watched&) = delete;
+    ~watched() { book->delist(*this); }
+
+    shared<ledger> book;
+    std::shared_ptr<account> owner;
+    std::vector<policy_account*> listed;  ///< for each slot after the first
+  };
+
+  /// "timeout", then "timeout_2": adding a policy of another kind renames no series.
+  static std::string label_at(std::span<const policy_kind* const> kinds, std::size_t index) {
+    const policy_kind& own = *kinds[index];
+    int ordinal = 1;
+    for (const policy_kind* outer : kinds.first(index)) {
+      if (outer->label == own.label && outer->is_keyed == own.is_keyed) ++ordinal;
+    }
+    std::string label = std::string(own.is_keyed ? "per_key_" : "").append(own.label);
+    if (ordinal != 1) label.append("_").append(to_text(ordinal).data());
+    return label;
+  }
+
+  std::vector<meter_rule::source> enlist(watched& pipeline, const std::string& name,
+                                         std::span<const policy_kind* const> kinds) {
+    std::vector<meter_rule::source> sources;
+    pipeline.listed.reserve(kinds.size());
+    const std::lock_guard lock(mutex_);
+    pipeline.owner = account_for(name);
+    ++pipeline.owner->pipelines;
+    for (std::size_t index = 0; index != kinds.size(); ++index) {
+      policy_account& policy =
+          pipeline.owner->policies.try_emplace(label_at(kinds, index), *kinds[index]).first->second;
+      const void* const state = pipeline.slots[index + 1].get();
+      policy_account::state_use& use = policy.alive[state];
+      use = {kinds[index], use.pipelines + 1};
+      pipeline.listed.push_back(&policy);
+      const bool of_breakers = kinds[index]->label == metrics_of<breaker_rule>::label;
+      sources.push_back({state, &policy.tally, of_breakers && kinds[index]->is_keyed});
+    }
+    return sources;
+  }
+
+  void delist(const watched& pipeline) noexcept {
+    if (!pipeline.owner) return;
+    const std::lock_guard lock(mutex_);
+    for (std::size_t index = 0; index != pipeline.listed.size(); ++index) {
+      auto& alive = pipeline.listed[index]->alive;
+      const auto found = alive.find(pipeline.slots[index + 1].get());
+      if (--found->second.pipelines == 0) alive.erase(found);
+    }
+    --pipeline.owner->pipelines;
+    pipeline.owner->last_left = ++departures_;
+  }
+
+  std::shared_ptr<account> account_for(const std::string& name) {
+    if (const auto found = accounts_.find(name); found != accounts_.end()) return found->second;
+    auto opened = std::make_shared<account>(buckets_);
+    if (accounts_.size() == most_names_) close_an_account();
+    return accounts_.emplace(name, std::move(opened)).first->second;
+  }
+
+  /// Forgets the name that has been without a pipeline for longest.
+  void close_an_account() {
+    auto oldest = accounts_.end();
+    for (auto next = accounts_.begin(); next != accounts_.end(); ++next) {
+      if (next->second->pipelines != 0) continue;
+      if (oldest == accounts_.end() || next->second->last_left < oldest->second->last_left) oldest = next;
+    }
+    if (oldest == accounts_.end()) {
+      bad_option("metrics.max_names", to_text(most_names_).data(),
+                 "no fewer than the names of the pipelines that are watched at once");
+    }
+    accounts_.erase(oldest);
+  }
+
+  const std::vector<any_duration> buckets_;
+  const std::size_t most_names_;
+  mutable std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<account>> accounts_;
+  std::uint64_t departures_ = 0;
+};
+
+}  // namespace seawall::detail

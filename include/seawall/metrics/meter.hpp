@@ -1,0 +1,113 @@
+// The outermost layer of a watched pipeline. It times each call, and hears the pipeline's events.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "seawall/detail/cycle_counter.hpp"
+#include "seawall/engine/call_machine.hpp"
+#include "seawall/engine/policy.hpp"
+#include "seawall/metrics/call_tally.hpp"
+#include "seawall/metrics/policy_tally.hpp"
+
+namespace seawall {
+namespace detail {
+
+class meter_rule {
+ public:
+  /// Where one policy's events are counted. `state` is only compared: the policy may be gone.
+  struct source {
+    const void* state;
+    policy_tally* tally;
+    bool has_keyed_breakers;
+  };
+
+  /// `calls` keeps the tallies of `inner` alive too. Those are of the slots after this one.
+  SEAWALL_COLD meter_rule(std::shared_ptr<call_tally> calls, std::vector<source> inner, double cycle_length)
+      : calls_(std::move(calls)), cycle_length_(cycle_length), inner_(std::move(inner)) {}
+
+  [[nodiscard]] SEAWALL_INLINE quick_note start(const environment& env) const noexcept {
+    return cycle_length_ != 0 ? read_cycles() : to_note(env.time.exactly_now());
+  }
+
+  SEAWALL_NOINLINE void stop(const environment& env, quick_note started, bool succeeded) const noexcept {
+    // Another core's counter may be a little behind.
+    const auto ticks = larger<std::int64_t>(static_cast<std::int64_t>(start(env) - started), 0);
+    calls_->call_took(cycle_length_ != 0 ? scaled(duration(ticks), cycle_length_) : duration(ticks),
+                      succeeded);
+  }
+
+  SEAWALL_INLINE bool quick_enter(const quick_call& call, quick_note& note) const noexcept {
+    note = start(call.env);
+    return true;
+  }
+
+  SEAWALL_INLINE bool quick_leave(const quick_call& call, quick_note note) const noexcept {
+    stop(call.env, note, true);
+    return true;
+  }
+
+  void hear(const event& told) const noexcept {
+    switch (told.kind) {
+      case event_kind::call_failed: return calls_->call_failed(told);
+      case event_kind::attempt_failed: return calls_->attempt_failed(told.verdict);
+      case event_kind::call_succeeded:  // `stop` has counted it
+      case event_kind::limit_changed:   // these two have gauges
+      case event_kind::timeout_changed: return;
+      default:
+        if (policy_tally* const tally = tally_of(told.source)) tally->count(decision::in(told));
+    }
+  }
+
+ private:
+  /// Null if the event is no policy's, as when the caller's own deadline passes.
+  [[nodiscard]] policy_tally* tally_of(event_source from) const noexcept {
+    if (from.slot != 0 && from.slot <= inner_.size()) return inner_[from.slot - 1].tally;
+    for (const source& policy : inner_) {
+      if (policy.state == from.state) return policy.tally;
+    }
+    // A key's breaker that trips on the quick path knows neither its slot nor its table.
+    for (const source& policy : inner_) {
+      if (policy.has_keyed_breakers && from.state != nullptr) return policy.tally;
+    }
+    return nullptr;
+  }
+
+  const std::shared_ptr<call_tally> calls_;
+  const double cycle_length_;  ///< in nanoseconds; zero to use the pipeline's clock
+  const std::vector<source> inner_;
+};
+
+struct meter_layer final : layer {
+  using memory = quick_note;
+
+  step enter(call_machine& call) const override {
+    call.remember(call.state<meter_rule>().start(call.env()));
+    return step::inward;
+  }
+
+  void adopt(call_machine& call, quick_note note) const noexcept override { call.remember(memory{note}); }
+
+  step leave(call_machine& call) const override {
+    call.state<meter_rule>().stop(call.env(), call.remembered<memory>(), call.result.ok());
+    return step::outward;
+  }
+};
+
+template <class R>
+struct layer_for<meter_rule, R> : std::type_identity<meter_layer> {};
+
+}  // namespace detail
+
+/// Stands first in the type of a watched pipeline: `pipeline<metered, retry, timeout>`. Only `metrics::watch`
+/// adds it.
+class metered : public detail::policy_handle<detail::meter_rule> {
+ public:
+  metered() = delete;
+};
+
+}  // namespace seawall

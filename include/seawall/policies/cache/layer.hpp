@@ -1,0 +1,197 @@
+// The way through a cache: a call reads a fresh value, loads one, or waits for the call that is loading it.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "seawall/engine/call_machine.hpp"
+#include "seawall/policies/cache/cache.hpp"
+
+namespace seawall::detail {
+
+/// All that does not depend on the value's type. What copies a value may throw.
+class basic_cache_layer : public layer {
+ public:
+  struct memory {
+    shared<cache_load> load{};   ///< that the call leads or follows
+    cache_store::index key = 0;  ///< zero if it goes past the cache
+    bool has_missed = false;
+    bool was_told_no = false;  ///< a load that it followed ended `ignored`
+  };
+
+  step enter(call_machine& call) const final {
+    const call_options* const options = call.scope().options;
+    // A write is not answered with another's result.
+    if (options == nullptr || options->cache_key.empty() || !options->idempotent) {
+      call.remember(memory{});
+      if (options != nullptr && options->idempotent && !options->key.empty())
+        call.notify(event_kind::cache_skipped);
+      return step::inward;
+    }
+    if (options->cache_key.size() > longest_key) {
+      call.refuse({errc::key_too_long});
+      return step::outward;
+    }
+    call.remember(memory{});
+    const bool pinned =
+        guarded(call, [&] { call.remembered<memory>().key = store(call).pin(options->cache_key); });
+    return pinned ? look_up(call) : go_out(call);
+  }
+
+  bool withdraw(call_machine& call) const noexcept final {
+    return store(call).withdraw(*call.remembered<memory>().load, call.place());
+  }
+
+  step resume(call_machine& call, wake how) const final {
+    const shared<cache_load> load = std::exchange(call.remembered<memory>().load, {});
+    if (how == wake::withdrawn) return look_up(call);
+    if (!answers(*load, call)) {
+      call.remembered<memory>().was_told_no |=
+          load->record.judged == verdict_kind::ignored && !load->record.has(fact::local);
+      return look_up(call);
+    }
+    if (!call.may_go_on()) return go_out(call);
+    const call_record own = call.result;
+    call.result = load->record;
+    call.result.attempts = own.attempts;
+    call.result.only_once = own.only_once;
+    call.result.maybe_applied = call.result.maybe_applied || own.maybe_applied;
+    call.result.from_cache = call.result.ok() && !call.result.from_fallback;
+    if (load->value) guarded(call, [&] { copy_out(load->value, call); });
+    return go_out(call);
+  }
+
+  step leave(call_machine& call) const final {
+    const auto& held = call.remembered<memory>();
+    if (!held.load) return go_out(call);
+    cache_load& load = *held.load;
+    const call_record& result = call.result;
+    const bool is_denied = result.judged == verdict_kind::ignored && result.judgement().is_final_answer() &&
+                           !result.from_fallback;
+    load.answers = audience_of(call, result.judged == verdict_kind::ignored && !held.was_told_no);
+    load.key_hash = load.answers == audience::same_kind ? std::hash<std::string_view>()(call.key()) : 0;
+    load.level = call.priority();
+    load.record = result;
+    const auto copy_value = [&] { load.value = copy_in(call); };
+    if (load.answers != audience::nobody && result.has_value && exception_from(copy_value))
+      load.answers = audience::nobody;
+
+    // Once the dependency has said that a thing is gone or forbidden, no outage may bring it back.
+    const bool is_good = load.value && result.ok() && !result.from_fallback && !result.stale;
+    store(call).finish(held.key, load, is_good || is_denied, is_good ? load.value : shared_object());
+    return go_out(call);
+  }
+
+ protected:
+  ~basic_cache_layer() = default;
+
+ private:
+  [[nodiscard]] virtual cache_store& store(const call_machine& call) const noexcept = 0;
+  [[nodiscard]] virtual shared_object copy_in(call_machine& call) const = 0;
+  virtual void copy_out(const shared_object& value, call_machine& call) const = 0;
+
+  using audience = cache_load::audience;
+
+  /// What ended the loader's call alone is no answer for the others, one of whom loads in its turn. The first
+  /// `ignored` may be one caller's mistake; if the next gets it too, so would all.
+  static audience audience_of(const call_machine& call, bool is_first_no) noexcept {
+    const call_record& result = call.result;
+    if (result.ok()) return audience::all;
+    if (result.has(fact::local))
+      return result.has(fact::may_pass) && !call.out_of_time() ? audience::same_kind : audience::nobody;
+    const bool is_dependencys = result.has(fact::to_blame) || !result.has(fact::not_final) ||
+                                result.is_invitation() || result.judged == verdict_kind::ignored;
+    return is_dependencys && !is_first_no && !call.out_of_time() ? audience::all : audience::nobody;
+  }
+
+  /// A refusal may have been for the loader's key, or its priority.
+  static bool answers(const cache_load& load, const call_machine& call) noexcept {
+    if (load.answers != audience::same_kind) return load.answers == audience::all;
+    return call.priority() <= load.level && std::hash<std::string_view>()(call.key()) == load.key_hash;
+  }
+
+  template <class Body>
+  static bool guarded(call_machine& call, Body body) {
+    const std::exception_ptr error = exception_from(body);
+    if (error) callers_code_threw(call, error);
+    return !error;
+  }
+
+  step look_up(call_machine& call) const {
+    auto& held = call.remembered<memory>();
+    if (!call.may_go_on()) return go_out(call);
+    if (held.key == 0) return step::inward;
+
+    const auto place = [&]() -> waiter& { return call.new_place(waiting_for::another_call); };
+    cache_store::visit found{};
+    if (!guarded(call, [&] { found = store(call).arrive(held.key, call.scope(), place); }))
+      return go_out(call);
+    if (found.part == cache_store::role::reader) {
+      if (answer(call, found.value)) call.notify(event_kind::cache_hit);
+      return go_out(call);
+    }
+    held.load = std::move(found.load);
+    const step next =
+        found.part == cache_store::role::follower ? call.wait_until(call.deadline()) : step::inward;
+    if (!std::exchange(held.has_missed, true)) call.notify(event_kind::cache_miss);
+    return next;
+  }
+
+  bool answer(call_machine& call, const shared_object& value) const {
+    call.drop_value();
+    if (!guarded(call, [&] { copy_out(value, call); })) return false;
+    call.result.judge(verdict::success());
+    call.result.exception = nullptr;
+    call.result.from_fallback = false;
+    call.result.from_cache = true;
+    return true;
+  }
+
+  step go_out(call_machine& call) const {
+    auto& held = call.remembered<memory>();
+    if (held.key != 0) {
+      if (call.result.judgement().is_failure() && !call.cancelled()) answer_failure(call, held.key);
+      store(call).unpin(held.key);
+    }
+    std::destroy_at(&held);
+    return step::outward;
+  }
+
+  void answer_failure(call_machine& call, cache_store::index key) const {
+    const cache_store::last_value last = store(call).last_good(key);
+    if (!last.value) return;
+    call.notify(last.stale ? event_kind::stale_served : event_kind::cache_hit);
+    call.result.stale = answer(call, last.value) && last.stale;
+  }
+};
+
+template <class T>
+class cache_layer final : public basic_cache_layer {
+  static typed_record<T>& record(const call_machine& call) noexcept {
+    return outcome_access::record(call.outcome_as<T>());
+  }
+
+  [[nodiscard]] cache_store& store(const call_machine& call) const noexcept override {
+    return call.state<cache_rule<T>>();
+  }
+
+  [[nodiscard]] shared_object copy_in(call_machine& call) const override {
+    return share<T>(std::as_const(record(call).box->get()));
+  }
+
+  void copy_out(const shared_object& value, call_machine& call) const override {
+    record(call).store([&]() -> T { return *static_cast<const T*>(value.get()); });
+  }
+};
+
+template <class T, class R>
+struct layer_for<cache_rule<T>, R> : std::type_identity<cache_layer<T>> {};
+
+template <class T, class R>
+inline constexpr misuse misuse_of<cache_rule<T>, R> =
+    std::is_same_v<T, R> ? misuse::none : misuse::cached_type;
+
+}  // namespace seawall::detail

@@ -1,0 +1,141 @@
+// The policies that a configuration has been turned into, and the step from one such table to the next.
+//
+// A policy carries on from the one with the same shared name or, within a pipeline, from the one of its kind
+// that had as many of that kind before it. Making the next table changes nothing that is in use.
+#pragma once
+
+#include <cstddef>
+#include <exception>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "seawall/registry/configuration.hpp"
+
+namespace seawall::detail {
+
+struct live_policy {
+  const erased_kind* kind = nullptr;
+  shared_object options{};
+  shared_object handle{};
+  shared<live_policy> own_budget{};
+  std::string shared_name{};  ///< empty for a pipeline's own
+};
+
+inline const untyped_cache& cache_in(const live_policy& policy) noexcept {
+  return *static_cast<const untyped_cache*>(policy.handle.get());
+}
+
+/// Null unless its public class has this `type_tag`.
+inline shared_object handle_as(const type_mark* type, const live_policy& policy) {
+  if (!is_kind<cache_options>(*policy.kind))
+    return same_type(policy.kind->handle_type, type) ? policy.handle : shared_object();
+  const typed_cache typed = cache_in(policy).typed();
+  return same_type(typed.type, type) ? typed.handle : shared_object();
+}
+
+using live_policies = std::vector<live_policy>;
+
+struct policy_table {
+  by_name<live_policy> shared;
+  by_name<live_policies> pipelines;
+
+  /// Each pipeline's name as it was first spelt, so that no other use of capitals splits its series.
+  by_name<std::string> series_names;
+};
+
+class table_change {
+ public:
+  /// `config` has been checked. `before` must outlive this.
+  SEAWALL_COLD table_change(const policy_table& before, const configuration& config,
+                            std::shared_ptr<clock> time)
+      : time_(std::move(time)) {
+    for (const bool budgets : {true, false}) {
+      for (const auto& [name, policy] : config.shared) {
+        const policy_recipe& recipe = policy_recipe::of(policy);
+        if (recipe.kind->stands_in_pipelines == budgets) continue;
+        const auto earlier = before.shared.find(name);
+        live_policy next = carry_on(recipe, earlier == before.shared.end() ? nullptr : &earlier->second);
+        next.shared_name = name;
+        after->shared.emplace(name, std::move(next));
+      }
+    }
+    const live_policies none;
+    for (const auto& [name, policies] : config.pipelines) {
+      const auto earlier = before.pipelines.find(name);
+      after->pipelines.emplace(
+          name, carry_on(policies, earlier == before.pipelines.end() ? none : earlier->second));
+      after->series_names.emplace(name,
+                                  earlier == before.pipelines.end() ? name : before.series_names.at(name));
+    }
+  }
+
+  /// Gives the policies that were kept their new options. Only a lack of memory or threads can stop that,
+  /// and those that have been changed are then changed back.
+  SEAWALL_COLD void apply() const {
+    std::size_t begun = 0;
+    const std::exception_ptr error = exception_from([&] {
+      while (begun != successions_.size()) take_effect(successions_[begun++].next);
+    });
+    if (!error) return;
+    while (begun-- != 0) ignoring_exceptions([&] { take_effect(*successions_[begun].earlier); });
+    std::rethrow_exception(error);
+  }
+
+  std::shared_ptr<policy_table> after = std::make_shared<policy_table>();
+
+ private:
+  struct succession {
+    const live_policy* earlier;
+    live_policy next;
+  };
+
+  static void take_effect(const live_policy& policy) {
+    policy.kind->reconfigure(policy.handle.get(), policy.options.get());
+  }
+
+  live_policy carry_on(const policy_recipe& recipe, const live_policy* earlier) {
+    if (recipe.kind == nullptr) return after->shared.at(recipe.used);
+    if (earlier != nullptr && earlier->kind->index != recipe.kind->index) earlier = nullptr;
+    live_policy next{.kind = recipe.kind, .options = recipe.options};
+    if (recipe.budget) {
+      const void* const earlier_budget = earlier != nullptr ? earlier->own_budget.get() : nullptr;
+      const live_policy budget = carry_on(*recipe.budget, static_cast<const live_policy*>(earlier_budget));
+      if (recipe.budget->kind != nullptr) next.own_budget = share<live_policy>(budget);
+      next.options = recipe.kind->with_budget(recipe.options.get(), budget.handle.get());
+    }
+    if (earlier != nullptr && recipe.kind->can_become(earlier->options.get(), next.options.get())) {
+      next.handle = earlier->handle;
+    } else {
+      next.handle =
+          recipe.kind->make(next.options.get(), time_, earlier != nullptr ? earlier->handle.get() : nullptr);
+    }
+    if (earlier != nullptr) successions_.push_back({earlier, next});
+    return next;
+  }
+
+  live_policies carry_on(const std::vector<policy_config>& policies, const live_policies& earlier) {
+    std::vector<bool> taken(earlier.size());
+    const auto take_first_of = [&](const erased_kind& kind) -> const live_policy* {
+      for (std::size_t index = 0; index != earlier.size(); ++index) {
+        const live_policy& candidate = earlier[index];
+        if (taken[index] || !candidate.shared_name.empty() || candidate.kind->index != kind.index) continue;
+        taken[index] = true;
+        return &candidate;
+      }
+      return nullptr;
+    };
+    live_policies next;
+    for (const policy_config& policy : policies) {
+      const policy_recipe& recipe = policy_recipe::of(policy);
+      next.push_back(carry_on(recipe, recipe.kind == nullptr ? nullptr : take_first_of(*recipe.kind)));
+    }
+    return next;
+  }
+
+  std::shared_ptr<clock> time_;
+  std::vector<succession> successions_;
+};
+
+}  // namespace seawall::detail

@@ -1,0 +1,54 @@
+// One policy as a configuration holds it, and where in a file its options were written.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "seawall/registry/config_error.hpp"
+#include "seawall/registry/erased_kind.hpp"
+
+namespace seawall {
+
+class policy_config;
+
+namespace detail {
+
+/// For each option that a file gave elsewhere than at its own path, as in its defaults, that place.
+struct option_origins {
+  by_name<std::string> moved;
+
+  [[nodiscard]] SEAWALL_COLD std::string of(std::string_view path) const {
+    for (std::size_t end = path.size(); end != std::string_view::npos && end != 0;
+         end = path.rfind('.', end - 1)) {
+      const auto found = moved.find(path.substr(0, end));
+      if (found == moved.end()) continue;
+      const std::string there = found->second + std::string(path.substr(end));
+      // A budget that is a default may have defaults of its own.
+      return there.size() > found->second.size() ? of(there) : there;
+    }
+    return std::string(path);
+  }
+};
+
+struct policy_recipe {
+  const erased_kind* kind = nullptr;  ///< null for a `use_shared`
+  shared_object options{};
+  std::string used{};
+  shared<policy_recipe> budget{};
+
+  // Only for a policy that was read from a file.
+  std::shared_ptr<const option_origins> origins{};
+  std::string path_in_file{};
+
+  static const policy_recipe& of(const policy_config& config) noexcept;
+  static policy_recipe& of(policy_config& config) noexcept;
+};
+
+inline std::string path_of_policy(std::string_view pipeline, std::size_t index) {
+  return "pipelines." + std::string(pipeline) + '[' + std::to_string(index) + ']';
+}
+
+}  // namespace detail
+}  // namespace seawall
