@@ -34,7 +34,7 @@ struct registry_options {
 
   /// Takes a `const config_warning&`. Hears each of a configuration's `warnings()` once that is in force, the
   /// first one's too. It runs on the thread that loads it, under no lock. What it throws is dropped.
-  detail::shared_function<void(const config_warning&)> on_warning{};
+  shared_function<void(const config_warning&)> on_warning{};
 };
 
 struct policy_status {

@@ -115,7 +115,7 @@ class manual_clock final : public clock, public scheduler {
 
  private:
   struct scheduled_action final : detail::list_node, detail::timer {
-    scheduled_action(manual_clock& source, detail::shared_function<void()> given) noexcept
+    scheduled_action(manual_clock& source, shared_function<void()> given) noexcept
         : owner(source), action(std::move(given)) {}
 
     void fire() noexcept override {
@@ -128,7 +128,7 @@ class manual_clock final : public clock, public scheduler {
     }
 
     manual_clock& owner;
-    detail::shared_function<void()> action;
+    shared_function<void()> action;
   };
 
   struct alarm final : detail::list_node, detail::timer {

@@ -63,7 +63,7 @@ class backoff {
 
   detail::backoff_curve curve_{};
   formula formula_ = nullptr;
-  detail::shared_function<any_duration(int)> custom_;
+  shared_function<any_duration(int)> custom_;
 };
 
 namespace detail {

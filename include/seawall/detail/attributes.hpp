@@ -14,6 +14,11 @@
 #define SEAWALL_COLD inline
 #endif
 
+// These stand on the definitions in an .ipp file. Its header includes it in header-only mode. Otherwise only
+// src.hpp does, which makes them ordinary functions.
+#define SEAWALL_SOURCE SEAWALL_NOINLINE
+#define SEAWALL_COLD_SOURCE SEAWALL_COLD
+
 // Whatever -fvisibility says. A library and a program that does not export its symbols still have one each,
 // so the first is only a help: see docs/process-life.md.
 #if defined(__GNUC__) && (defined(__ELF__) || defined(__APPLE__))

@@ -8,7 +8,8 @@
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"
 
-namespace seawall::detail {
+namespace seawall {
+namespace detail {
 
 /// Refuses a null function pointer or an empty `std::function` when it is given, not when it is first needed.
 template <class F>
@@ -20,6 +21,9 @@ void check_callable([[maybe_unused]] const char* field, [[maybe_unused]] const F
   }
 }
 
+}  // namespace detail
+
+/// The type of an option that is a function. Copies share one target, which many threads may call at once.
 template <class Signature>
 class shared_function;
 
@@ -34,8 +38,8 @@ class shared_function<R(Args...)> {
       : invoke_([](void* erased, Args... args) -> R {
           return static_cast<R>((*static_cast<F*>(erased))(std::forward<Args>(args)...));
         }) {
-    check_callable("a callback", target);
-    target_ = share<F>(std::move(target));
+    detail::check_callable("a callback", target);
+    target_ = detail::share<F>(std::move(target));
   }
 
   explicit operator bool() const noexcept { return static_cast<bool>(target_); }
@@ -43,8 +47,8 @@ class shared_function<R(Args...)> {
   R operator()(Args... args) const { return invoke_(target_.get(), std::forward<Args>(args)...); }
 
  private:
-  shared_object target_;
+  detail::shared_object target_;
   R (*invoke_)(void*, Args...) = nullptr;
 };
 
-}  // namespace seawall::detail
+}  // namespace seawall

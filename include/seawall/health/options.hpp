@@ -30,7 +30,7 @@ struct health_check_options {
   std::string name = "health_check";
 
   /// Takes a `const event&`: `call_succeeded` or `call_failed` for each probe, and `circuit_changed`.
-  detail::shared_function<void(const event&)> on_event{};
+  shared_function<void(const event&)> on_event{};
 };
 
 struct health_check_snapshot {

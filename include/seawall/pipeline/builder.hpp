@@ -176,7 +176,7 @@ class [[nodiscard]] pipeline_builder {
     if constexpr (std::is_invocable_v<F&, const std::exception_ptr&>) {
       next.plan_.settings().classify_exception = std::move(function);
     } else {
-      const detail::shared_function<verdict(const std::exception&)> judge(std::move(function));
+      const shared_function<verdict(const std::exception&)> judge(std::move(function));
       next.plan_.settings().classify_exception = [judge](const std::exception_ptr& error) {
         return detail::visit_exception<std::exception>(error, judge, verdict::transient());
       };

@@ -42,7 +42,7 @@ struct kafka_options {
 
   /// Hears of trouble that the queue is riding out, and librdkafka's log. It runs inside the queue's members,
   /// so perhaps on several threads at once.
-  detail::shared_function<void(std::string_view)> on_problem{};
+  shared_function<void(std::string_view)> on_problem{};
 
   /// For tests: gives ages and due times.
   std::shared_ptr<seawall::clock> clock = real_clock();

@@ -69,7 +69,7 @@ struct circuit_breaker_options {
   bool observe_only = false;
 
   /// Takes a `circuit_transition`. Hears each one once, whoever caused it, on the thread that did.
-  detail::shared_function<void(circuit_transition)> on_transition{};
+  shared_function<void(circuit_transition)> on_transition{};
 };
 
 struct circuit_breaker_snapshot {
