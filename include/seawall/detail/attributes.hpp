@@ -2,6 +2,8 @@
 // the call site.
 #pragma once
 
+#include "seawall/detail/mode_check.hpp"
+
 #if defined(__GNUC__) && defined(__OPTIMIZE__)
 #define SEAWALL_INLINE [[gnu::always_inline]] inline
 #define SEAWALL_INLINE_LAMBDA __attribute__((always_inline))
