@@ -69,6 +69,31 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
                          $<BUILD_INTERFACE:$<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>>)
 endif()
 
+# What tests and examples link: seawall_strict, in the mode that this option chooses.
+option(SEAWALL_TEST_COMPILED "Build Seawall's tests and examples against seawall::compiled" OFF)
+add_library(seawall_own INTERFACE)
+target_link_libraries(seawall_own INTERFACE seawall_strict)
+
+# The library was added before this file chose the language standard.
+set_target_properties(seawall_compiled PROPERTIES CXX_STANDARD ${CMAKE_CXX_STANDARD} CXX_EXTENSIONS OFF)
+target_compile_options(seawall_compiled PRIVATE $<TARGET_PROPERTY:seawall_strict,INTERFACE_COMPILE_OPTIONS>)
+
+if(SEAWALL_TEST_COMPILED)
+  target_link_libraries(seawall_own INTERFACE seawall::compiled)
+  # Without exceptions, most adapters cannot be compiled, and none is tested.
+  if(NOT DEFINED SEAWALL_COMPILED_ADAPTERS AND NOT CMAKE_CXX_FLAGS MATCHES "-fno-exceptions")
+    foreach(adapter curl grpc json postgres prometheus sqlite)
+      list(GET seawall_${adapter}_needs 0 library)
+      if(${library}_FOUND)
+        seawall_cover_adapters(${adapter})
+      endif()
+    endforeach()
+    if(SEAWALL_KAFKA_INCLUDE_DIR)
+      seawall_cover_adapters(kafka)
+    endif()
+  endif()
+endif()
+
 # seawall_check_needs(RESULT WHAT variable...): sets RESULT to whether each variable is true. In CI, it must be.
 function(seawall_check_needs result what)
   set(${result} TRUE PARENT_SCOPE)

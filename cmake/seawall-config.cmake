@@ -1,37 +1,80 @@
-# find_package(seawall [COMPONENTS adapter...]). Naming an adapter finds the library that it adapts.
+# find_package(seawall [COMPONENTS adapter... compiled]). Naming an adapter finds the library that it adapts.
+# Naming `compiled` finds those that an installed static library calls.
 
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 include(${CMAKE_CURRENT_LIST_DIR}/seawall-targets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/compiled.cmake)
 
-# For each adapter, the arguments that find its library.
-set(seawall_fmt_needs fmt 9)
-set(seawall_asio_needs Threads)  # standalone Asio has no CMake package
-set(seawall_boost_asio_needs Boost 1.81)
-set(seawall_curl_needs CURL 7.87)
-set(seawall_grpc_needs gRPC 1.51)
-set(seawall_json_needs nlohmann_json 3.11)
-set(seawall_kafka_needs Threads)  # librdkafka is linked by name
-set(seawall_prometheus_needs prometheus-cpp)
-set(seawall_sqlite_needs SQLite3 3.35)
-set(seawall_postgres_needs PostgreSQL 14)
-
-foreach(seawall_component IN LISTS seawall_FIND_COMPONENTS)
-  set(seawall_${seawall_component}_FOUND FALSE)
-  if(DEFINED seawall_${seawall_component}_needs)
+# Sets seawall_NAME_FOUND, and seawall_problem to the reason if that is false. A macro, so that the library's own
+# variables reach the user.
+macro(seawall_find_adapter name)
+  set(seawall_${name}_FOUND FALSE)
+  if(DEFINED seawall_${name}_needs)
     # Not find_dependency, which would make an optional component's library required.
-    find_package(${seawall_${seawall_component}_needs} QUIET)
-    list(GET seawall_${seawall_component}_needs 0 seawall_library)
-    set(seawall_${seawall_component}_FOUND ${${seawall_library}_FOUND})
-    string(REPLACE ";" " " seawall_library "${seawall_${seawall_component}_needs}")
+    find_package(${seawall_${name}_needs} QUIET)
+    list(GET seawall_${name}_needs 0 seawall_library)
+    set(seawall_${name}_FOUND ${${seawall_library}_FOUND})
+    string(REPLACE ";" " " seawall_library "${seawall_${name}_needs}")
     set(seawall_problem "seawall's component '${seawall_component}' needs ${seawall_library}, which was not found")
   else()
-    set(seawall_problem "seawall has no component '${seawall_component}'")
+    set(seawall_problem "seawall has no component '${name}'")
+  endif()
+endmacro()
+
+# Either the package has the library, or this project builds it.
+set(seawall_compiled_type INTERFACE_LIBRARY)
+if(TARGET seawall::compiled)
+  get_target_property(seawall_compiled_type seawall::compiled TYPE)
+endif()
+set(seawall_components ${seawall_FIND_COMPONENTS})
+set(seawall_compiled_adapters "")
+if(seawall_compiled_type STREQUAL "STATIC_LIBRARY")
+  get_property(seawall_compiled_adapters TARGET seawall::compiled PROPERTY SEAWALL_ADAPTERS)
+elseif(seawall_compiled_type STREQUAL "INTERFACE_LIBRARY" AND SEAWALL_COMPILED_ADAPTERS)
+  set(seawall_compiled_adapters ${SEAWALL_COMPILED_ADAPTERS})
+  list(APPEND seawall_components compiled)
+  set(seawall_FIND_REQUIRED_compiled TRUE)
+endif()
+
+set(seawall_adapters_at_hand "")
+foreach(seawall_component IN LISTS seawall_components)
+  if(seawall_component STREQUAL "compiled")
+    set(seawall_compiled_FOUND TRUE)
+    foreach(seawall_adapter IN LISTS seawall_compiled_adapters)
+      seawall_find_adapter(${seawall_adapter})
+      if(NOT seawall_${seawall_adapter}_FOUND)
+        set(seawall_compiled_FOUND FALSE)
+        break()
+      endif()
+    endforeach()
+  else()
+    seawall_find_adapter(${seawall_component})
   endif()
 
-  if(seawall_FIND_REQUIRED_${seawall_component} AND NOT seawall_${seawall_component}_FOUND)
+  if(seawall_${seawall_component}_FOUND)
+    list(APPEND seawall_adapters_at_hand ${seawall_component})
+  elseif(seawall_FIND_REQUIRED_${seawall_component})
     set(seawall_FOUND FALSE)
     set(seawall_NOT_FOUND_MESSAGE "${seawall_problem}")
     return()
   endif()
 endforeach()
+
+if(seawall_compiled_type STREQUAL "INTERFACE_LIBRARY" AND CMAKE_CXX_COMPILER_LOADED)
+  # Every call in a build shares one library, and adds its adapters to it.
+  if(NOT TARGET seawall_compiled)
+    seawall_add_compiled(${CMAKE_CURRENT_LIST_DIR}/compiled.cpp ${seawall_VERSION})
+  endif()
+  if(DEFINED SEAWALL_COMPILED_ADAPTERS)
+    seawall_cover_adapters(${SEAWALL_COMPILED_ADAPTERS})
+  else()
+    seawall_cover_adapters(${seawall_adapters_at_hand})
+  endif()
+
+  # Imported, not an alias, so that a user can export a target that links it.
+  if(NOT TARGET seawall::compiled)
+    add_library(seawall::compiled INTERFACE IMPORTED)
+    set_target_properties(seawall::compiled PROPERTIES INTERFACE_LINK_LIBRARIES seawall_compiled)
+  endif()
+endif()

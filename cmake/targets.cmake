@@ -1,4 +1,4 @@
-# seawall::seawall, and one target for each adapter.
+# seawall::seawall, one target for each adapter, and seawall::compiled.
 
 find_package(Threads REQUIRED)
 
@@ -8,6 +8,7 @@ target_include_directories(seawall INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_
 target_compile_features(seawall INTERFACE cxx_std_20)
 target_link_libraries(seawall INTERFACE Threads::Threads)
 set(seawall_targets seawall)
+set(seawall_adapters_at_hand "")
 
 # An adapter only names its library's target. Nothing is looked for until a user links the adapter. CMake
 # resolves that name in this folder, so a project that adds this one must find the library first, or as GLOBAL.
@@ -19,6 +20,9 @@ function(seawall_add_adapter name)
   foreach(library IN LISTS ARGN)
     # Spelled twice, so that a fetched copy of the library is not drawn into our export set.
     target_link_libraries(seawall_${name} INTERFACE $<BUILD_INTERFACE:${library}> $<INSTALL_INTERFACE:${library}>)
+    if(TARGET ${library})
+      set(seawall_adapters_at_hand ${seawall_adapters_at_hand} ${name} PARENT_SCOPE)
+    endif()
   endforeach()
   set(seawall_targets ${seawall_targets} seawall_${name} PARENT_SCOPE)
 endfunction()
@@ -44,3 +48,24 @@ seawall_add_adapter(postgres PostgreSQL::PostgreSQL)
 # Distributions package librdkafka without its CMake files, so it is linked by name. That is also its target's
 # name where it is fetched.
 seawall_add_adapter(kafka rdkafka)
+
+include(${CMAKE_CURRENT_LIST_DIR}/compiled.cmake)
+seawall_add_compiled(${CMAKE_CURRENT_LIST_DIR}/compiled.cpp ${PROJECT_VERSION})
+add_library(seawall::compiled ALIAS seawall_compiled)
+
+if(DEFINED SEAWALL_COMPILED_ADAPTERS)
+  foreach(adapter IN LISTS SEAWALL_COMPILED_ADAPTERS)
+    if(NOT adapter IN_LIST seawall_adapters_at_hand)
+      find_package(${seawall_${adapter}_needs} REQUIRED)
+    endif()
+  endforeach()
+  seawall_cover_adapters(${SEAWALL_COMPILED_ADAPTERS})
+else()
+  seawall_cover_adapters(${seawall_adapters_at_hand})
+endif()
+
+if(SEAWALL_BUILD_COMPILED)
+  set_target_properties(seawall_compiled PROPERTIES EXCLUDE_FROM_ALL OFF EXPORT_NAME compiled
+                        EXPORT_PROPERTIES SEAWALL_ADAPTERS)
+  list(APPEND seawall_targets seawall_compiled)
+endif()

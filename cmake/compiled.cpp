@@ -1,0 +1,3 @@
+// The only source of seawall::compiled.
+
+#include <seawall/src.hpp>
