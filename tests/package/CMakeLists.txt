@@ -1,4 +1,5 @@
-# Uses Seawall from another project, in each of the ways that a user can. The steps are in check.cmake.
+# Uses Seawall from another project, in each of the ways that a user can. The steps are in check.cmake
+# and compiled.cmake.
 
 if(SEAWALL_RUNTIME_TESTS_ONLY)
   return()
@@ -45,3 +46,11 @@ seawall_add_package_test(fetch_content NEEDS GIT_EXECUTABLE)
 seawall_add_package_test(subdirectory)
 seawall_add_package_test(subdirectory_service NEEDS ${service_needs})
 seawall_add_package_test(include_path)
+
+seawall_add_package_test(compiled_by_hand)
+seawall_add_package_test(installed_compiled NEEDS SQLite3_FOUND PostgreSQL_FOUND SEAWALL_KAFKA_INCLUDE_DIR)
+if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
+  seawall_add_package_test(compiled_libraries NEEDS PKG_CONFIG_EXECUTABLE)
+  seawall_add_package_test(compiled_wiring NEEDS PKG_CONFIG_EXECUTABLE SQLite3_FOUND nlohmann_json_FOUND)
+  seawall_add_package_test(mixed_modes)
+endif()

@@ -1,0 +1,5 @@
+#include <seawall/detail/attributes.hpp>
+
+[[gnu::visibility("default")]] int answer() {
+  return 0;
+}

@@ -1,0 +1,7 @@
+#include <seawall/detail/attributes.hpp>
+
+int answer();
+
+int main() {
+  return answer();
+}

@@ -1,0 +1,22 @@
+# A user's project that shows which adapters seawall::compiled covers. Its Seawall has stand_in.hpp for src.hpp.
+cmake_minimum_required(VERSION 3.25)
+project(wiring LANGUAGES CXX)
+
+if(WAY STREQUAL "subdirectory")
+  find_package(SQLite3 REQUIRED)
+  add_subdirectory(${SEAWALL} seawall)
+elseif(WAY STREQUAL "fetch_content")
+  include(FetchContent)
+  FetchContent_Declare(seawall SOURCE_DIR ${SEAWALL})
+  FetchContent_MakeAvailable(seawall)
+elseif(WAY STREQUAL "several_calls")
+  add_subdirectory(first)
+  add_subdirectory(second)
+  find_package(seawall REQUIRED)
+  find_package(seawall REQUIRED)
+else()
+  find_package(seawall REQUIRED COMPONENTS ${COMPONENTS})
+endif()
+
+add_executable(wiring main.cpp)
+target_link_libraries(wiring PRIVATE seawall::compiled)

@@ -1,0 +1,1 @@
+find_package(seawall REQUIRED COMPONENTS compiled sqlite)
