@@ -57,8 +57,8 @@ class user_connection {
  private:
   std::vector<std::string> run_sqlite(const std::string& statements) {
     std::vector<std::string> found;
-    const auto keep = [](void* into, int /*count*/, char** cells, char** /*names*/) {
-      static_cast<std::vector<std::string>*>(into)->emplace_back(cells[0] != nullptr ? cells[0] : "");
+    const auto keep = [](void* into, int /*count*/, char** columns, char** /*names*/) {
+      static_cast<std::vector<std::string>*>(into)->emplace_back(columns[0] != nullptr ? columns[0] : "");
       return 0;
     };
     if (sqlite3_exec(sqlite_, statements.c_str(), keep, &found, nullptr) != SQLITE_OK) {

@@ -177,7 +177,7 @@ TEST_F(postgres_faults, a_transaction_has_its_own_settings_whatever_the_servers)
         "SELECT concat_ws(', ', current_setting('statement_timeout'), current_setting('synchronous_commit'),"
         " current_setting('transaction_isolation'))");
   });
-  EXPECT_EQ(settings.at(0).bytes(0), "60001ms, on, read committed");
+  EXPECT_EQ(settings.at(0).columns.at(0).bytes, "60001ms, on, read committed");
   EXPECT_THROW(open_store(address, nullptr, 400us), std::invalid_argument);
 }
 
@@ -185,7 +185,7 @@ TEST_F(postgres_faults, a_server_that_hangs_is_given_up) {
   pid_t backend = 0;
   const auto error = store_error_of([&] {
     transact(open_store(address, nullptr, 500ms), [&](sql_session& sql) {
-      backend = static_cast<pid_t>(sql.query("SELECT pg_backend_pid()").at(0).integer(0));
+      backend = static_cast<pid_t>(sql.query("SELECT pg_backend_pid()").at(0).columns.at(0).integer);
       kill(backend, SIGSTOP);
     });
   });

@@ -46,10 +46,10 @@ TEST_P(stores, values_come_back_unchanged) {
   const auto rows =
       transact(open(), [](sql_session& sql) { return sql.query("SELECT * FROM notes ORDER BY n"); });
   ASSERT_EQ(rows.size(), 3U);
-  EXPECT_EQ(rows[0].integer(0), lowest);
-  EXPECT_EQ(rows[0].bytes(1), every_byte);
-  EXPECT_FALSE(rows[1].is_null(1));
-  EXPECT_TRUE(rows[2].is_null(1));
+  EXPECT_EQ(rows[0].columns.at(0).integer, lowest);
+  EXPECT_EQ(rows[0].columns.at(1).bytes, every_byte);
+  EXPECT_FALSE(rows[1].columns.at(1).is_null);
+  EXPECT_TRUE(rows[2].columns.at(1).is_null);
 }
 
 TEST_P(stores, a_failed_transaction_leaves_nothing_and_the_store_goes_on) {

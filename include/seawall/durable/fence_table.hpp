@@ -56,10 +56,10 @@ class fence_table {
   [[nodiscard]] std::uint64_t highest(std::string_view resource) const {
     check(resource);
     const auto read = [&](detail::sql_session& sql) {
-      return sql.query_one("SELECT token FROM seawall_fences WHERE resource = $1", {resource});
+      return sql.query_value<std::uint64_t>("SELECT token FROM seawall_fences WHERE resource = $1",
+                                            {resource});
     };
-    const auto row = detail::transact(store_, read, detail::sql_intent::read);
-    return row ? static_cast<std::uint64_t>(row->integer(0)) : 0;
+    return detail::transact(store_, read, detail::sql_intent::read).value_or(0);
   }
 
  private:

@@ -66,18 +66,17 @@ class lease_table {
     detail::check_positive("lease.length", length);
     if (current(name)) return std::nullopt;  // so that standbys, which ask again and again, only read
     time_point deadline;
-    const auto granted = detail::transact(store_, [&](detail::sql_session& sql) {
+    const auto token = detail::transact(store_, [&](detail::sql_session& sql) {
       const moment now = lock(sql, name);
       deadline = detail::after(now.here, length);
-      return sql.query_one(R"(
+      return sql.query_value<std::uint64_t>(R"(
         INSERT INTO seawall_leases AS earlier VALUES ($1, $2, 1, $3)
         ON CONFLICT (name) DO UPDATE SET holder = $2, token = earlier.token + 1, ends_at = $3
         WHERE earlier.ends_at <= $4 RETURNING token)",
-                           {name, holder, detail::after(now.stored, length), now.stored});
+                                            {name, holder, detail::after(now.stored, length), now.stored});
     });
-    if (!granted || clock_->now() >= deadline) return std::nullopt;
-    return lease{std::string(name), std::string(holder), static_cast<std::uint64_t>(granted->integer(0)),
-                 deadline};
+    if (!token || clock_->now() >= deadline) return std::nullopt;
+    return lease{std::string(name), std::string(holder), *token, deadline};
   }
 
   /// Makes it end `length` from now, with the same token. False if it has ended, be it while this waited for
@@ -101,10 +100,11 @@ class lease_table {
     const auto read = [&](detail::sql_session& sql) -> std::optional<lease> {
       auto row = sql.query_one("SELECT holder, token, ends_at FROM seawall_leases WHERE name = $1", {name});
       if (!row) return std::nullopt;
+      auto [holder, token, ends_at] = row->as<std::string, std::uint64_t, wall_time>();
       const moment now = read_time(sql);
-      if (row->time(2) <= now.stored) return std::nullopt;
-      return lease{std::string(name), row->take_bytes(0), static_cast<std::uint64_t>(row->integer(1)),
-                   detail::after(now.here, detail::until(now.stored, row->time(2)))};
+      if (ends_at <= now.stored) return std::nullopt;
+      return lease{std::string(name), std::move(holder), token,
+                   detail::after(now.here, detail::until(now.stored, ends_at))};
     };
     return detail::transact(store_, read, detail::sql_intent::read);
   }

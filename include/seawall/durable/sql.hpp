@@ -20,6 +20,8 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -53,21 +55,44 @@ struct sql_value {
 
 using sql_values = std::span<const sql_value>;
 
-/// Columns count from 0. A null reads as zero or empty.
+/// One value of a row.
+struct sql_column {
+  /// A null reads as zero or empty, unless `into` is optional. A string is moved out.
+  template <class T>
+  void read(T& into) {
+    if constexpr (std::is_same_v<T, std::string>) {
+      into = std::move(bytes);
+    } else if constexpr (std::is_same_v<T, wall_time>) {
+      into = wall_time(duration(integer));
+    } else if constexpr (requires { into.emplace(); }) {
+      if (!is_null) read(into.emplace());
+    } else {
+      into = static_cast<T>(integer);
+    }
+  }
+
+  std::int64_t integer = 0;
+  std::string bytes;
+  bool is_null = false;
+};
+
+/// Read it once, in the order of the SELECT list and right beside that.
 struct sql_row {
-  struct cell {
-    std::int64_t integer = 0;
-    std::string bytes;
-    bool is_null = false;
-  };
+  template <class... T>
+  void read(T&... fields) {
+    std::size_t next = 0;
+    (columns.at(next++).read(fields), ...);
+  }
 
-  [[nodiscard]] bool is_null(std::size_t column) const { return cells.at(column).is_null; }
-  [[nodiscard]] std::int64_t integer(std::size_t column) const { return cells.at(column).integer; }
-  [[nodiscard]] wall_time time(std::size_t column) const { return wall_time(duration(integer(column))); }
-  [[nodiscard]] const std::string& bytes(std::size_t column) const { return cells.at(column).bytes; }
-  [[nodiscard]] std::string take_bytes(std::size_t column) { return std::move(cells.at(column).bytes); }
+  /// For a structured binding.
+  template <class... T>
+  [[nodiscard]] std::tuple<T...> as() {
+    std::tuple<T...> fields;
+    std::apply([&](T&... each) { read(each...); }, fields);
+    return fields;
+  }
 
-  std::vector<cell> cells;
+  std::vector<sql_column> columns;
 };
 
 struct sql_result {
@@ -140,6 +165,14 @@ class sql_session : pinned {
     std::vector<sql_row> rows = query(statement, values);
     if (rows.empty()) return std::nullopt;
     return std::move(rows.front());
+  }
+
+  /// The one column of the first row. Nothing if there is no row.
+  template <class T = std::int64_t>
+  [[nodiscard]] std::optional<T> query_value(sql_text statement,
+                                             std::initializer_list<sql_value> values = {}) {
+    std::optional<sql_row> row = query_one(statement, values);
+    return row ? std::optional(std::get<0>(row->as<T>())) : std::nullopt;
   }
 
   /// Read afresh each time: from the store's clock if it was given one, and otherwise from the database's

@@ -147,8 +147,8 @@ sql_result_of<Body> transact(const store& where, const open_transaction& open, c
 inline std::optional<std::int64_t> stored_version(sql_session& sql, std::string_view feature) {
   for (const std::string& schema : sql.schemas_with("seawall_schema")) {
     const sql_terms_guard there(sql, {.schema = schema, .limit = sql.terms.limit});
-    const auto found = sql.query_one("SELECT version FROM seawall_schema WHERE feature = $1", {feature});
-    if (found) return found->integer(0);
+    const auto found = sql.query_value("SELECT version FROM seawall_schema WHERE feature = $1", {feature});
+    if (found) return found;
   }
   return std::nullopt;
 }

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -36,9 +37,10 @@ class postgres_database final : public sql_database {
       bool wrong_server = false;
       bool committing = false;
       const std::exception_ptr error = exception_from([&] {
-        const sql_row server = session.run_script(begin_.c_str()).at(0);
+        std::optional<std::string> server;
+        session.run_script(begin_.c_str()).at(0).read(server);
         begun = true;
-        wrong_server = server.is_null(0) || !pool_->accepts(connection, server.bytes(0));
+        wrong_server = !server || !pool_->accepts(connection, *server);
         if (wrong_server)
           raise(store_error(store_errc::unavailable, "PostgreSQL: the server is not the primary"));
         work(session);

@@ -81,7 +81,7 @@ class postgres_session final : public sql_session {
         AND (length($2) > 0 OR pg_table_is_visible(pg_class.oid) OR has_table_privilege(pg_class.oid, 'SELECT'))
       ORDER BY place)",
                               {table, terms.schema})) {
-      found.push_back(row.take_bytes(0));
+      row.read(found.emplace_back());
     }
     return found;
   }
@@ -113,8 +113,8 @@ class postgres_session final : public sql_session {
   using result = std::unique_ptr<PGresult, clear>;
 
   wall_time database_time() override {
-    const auto rows = query("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint");
-    return wall_time(std::chrono::microseconds(rows.at(0).integer(0)));
+    const auto since_1970 = query_value("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint");
+    return wall_time(std::chrono::microseconds(since_1970.value()));
   }
 
   static bool is_ok(const result& done) noexcept {

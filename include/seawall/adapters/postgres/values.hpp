@@ -48,21 +48,21 @@ struct postgres_parameters : pinned {
   std::vector<int> lengths;
 };
 
-inline sql_row::cell postgres_cell(const PGresult* result, int row, int column) {
-  sql_row::cell cell;
-  cell.is_null = PQgetisnull(result, row, column) != 0;
-  if (cell.is_null) return cell;
+inline sql_column postgres_column(const PGresult* result, int row, int column) {
+  sql_column value;
+  value.is_null = PQgetisnull(result, row, column) != 0;
+  if (value.is_null) return value;
   const std::string_view bytes(PQgetvalue(result, row, column),
                                static_cast<std::size_t>(PQgetlength(result, row, column)));
   const Oid type = PQftype(result, column);
   if (type == postgres_int8 || type == postgres_int4 || type == postgres_int2 || type == postgres_bool) {
     std::uint64_t bits = static_cast<signed char>(bytes.front()) < 0 ? ~std::uint64_t{0} : 0;
     for (const char byte : bytes) bits = bits << 8U | static_cast<unsigned char>(byte);
-    cell.integer = static_cast<std::int64_t>(bits);
+    value.integer = static_cast<std::int64_t>(bits);
   } else {
-    cell.bytes = bytes;
+    value.bytes = bytes;
   }
-  return cell;
+  return value;
 }
 
 inline sql_result postgres_rows(PGresult* result) {
@@ -72,7 +72,7 @@ inline sql_result postgres_rows(PGresult* result) {
   int row = 0;
   for (sql_row& into : made.rows) {
     for (int column = 0; column < PQnfields(result); ++column) {
-      into.cells.push_back(postgres_cell(result, row, column));
+      into.columns.push_back(postgres_column(result, row, column));
     }
     ++row;
   }

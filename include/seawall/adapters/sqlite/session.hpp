@@ -155,17 +155,17 @@ class sqlite_session final : public sql_session {
 
   [[nodiscard]] sql_row read_row(sqlite3_stmt* statement) const {
     sql_row row;
-    row.cells.resize(static_cast<std::size_t>(sqlite3_column_count(statement)));
+    row.columns.resize(static_cast<std::size_t>(sqlite3_column_count(statement)));
     int column = 0;
-    for (sql_row::cell& cell : row.cells) {
+    for (sql_column& value : row.columns) {
       const int type = sqlite3_column_type(statement, column);
       if (type == SQLITE_NULL) {
-        cell.is_null = true;
+        value.is_null = true;
       } else if (type == SQLITE_INTEGER) {
-        cell.integer = sqlite3_column_int64(statement, column);
+        value.integer = sqlite3_column_int64(statement, column);
       } else if (const void* const bytes = sqlite3_column_blob(statement, column)) {
-        cell.bytes.assign(static_cast<const char*>(bytes),
-                          static_cast<std::size_t>(sqlite3_column_bytes(statement, column)));
+        value.bytes.assign(static_cast<const char*>(bytes),
+                           static_cast<std::size_t>(sqlite3_column_bytes(statement, column)));
       } else if (sqlite3_errcode(connection_) == SQLITE_NOMEM) {
         check(SQLITE_NOMEM);
       }

@@ -39,17 +39,17 @@ class idempotency_records {
       FROM seawall_idempotency WHERE scope = $1 AND request_key = $2)",
                               {request.scope, request.key, request.payload});
     if (!row) return std::nullopt;
+    auto [same_payload, state, lease_ends_at, status, body, expires_at] =
+        row->as<bool, record_state, wall_time, int, std::string, wall_time>();
     const wall_time now = sql_.now();
-    if (row->time(5) <= now) return std::nullopt;
-    if (row->integer(0) == 0) return idempotency_answer{.state = idempotency_state::mismatch};
-    const auto state = static_cast<record_state>(row->integer(1));
-    if (state == record_state::threw) raise(replayed_error(row->bytes(4)));
+    if (expires_at <= now) return std::nullopt;
+    if (!same_payload) return idempotency_answer{.state = idempotency_state::mismatch};
+    if (state == record_state::threw) raise(replayed_error(body));
     if (state == record_state::returned) {
-      return idempotency_answer{.state = idempotency_state::replayed,
-                                .result = {static_cast<int>(row->integer(3)), row->take_bytes(4)}};
+      return idempotency_answer{.state = idempotency_state::replayed, .result = {status, std::move(body)}};
     }
-    if (row->time(2) <= now) return std::nullopt;
-    return idempotency_answer{.state = idempotency_state::in_flight, .lease_left = until(now, row->time(2))};
+    if (lease_ends_at <= now) return std::nullopt;
+    return idempotency_answer{.state = idempotency_state::in_flight, .lease_left = until(now, lease_ends_at)};
   }
 
   /// Claims the request for `owner`, or answers as `look_up` does.
@@ -115,7 +115,7 @@ class idempotency_records {
   [[nodiscard]] std::optional<int> try_claim(const keyed_request& request, const std::string& owner,
                                              wall_time now) const {
     const wall_time lease_end = after(now, options_.lease);
-    const auto claimed = sql_.query_one(
+    return sql_.query_value<int>(
         R"(
       INSERT INTO seawall_idempotency AS earlier VALUES ($1, $2, $3, 1, 0, $5, $6, NULL, $4, NULL)
       ON CONFLICT (scope, request_key) DO UPDATE SET
@@ -125,8 +125,6 @@ class idempotency_records {
         OR (earlier.state = 0 AND earlier.lease_ends_at <= $7 AND earlier.payload = $4)
       RETURNING attempt)",
         {request.scope, request.key, owner, request.payload, lease_end, expiry_after(lease_end), now});
-    if (!claimed) return std::nullopt;
-    return static_cast<int>(claimed->integer(0));
   }
 
   [[nodiscard]] bool lock(const idempotency_claim& held) const {

@@ -16,8 +16,8 @@ inline std::vector<dead_letter> list_dead(sql_session& sql, std::string_view que
        sql.query("SELECT id, payload, subject, priority, attempts, enqueued_at, reason, error, died_at"
                  " FROM seawall_messages WHERE queue = $1 AND lane = 4 ORDER BY due, seq LIMIT $2 OFFSET $3",
                  {queue, limit, skip})) {
-    letters.push_back(
-        {take_message(row), static_cast<dead_reason>(row.integer(6)), row.take_bytes(7), row.time(8)});
+    dead_letter& letter = letters.emplace_back();
+    read_message(row, letter.message, letter.reason, letter.error, letter.died_at);
   }
   return letters;
 }
@@ -48,14 +48,15 @@ inline std::size_t for_all_dead(const store& where, std::string_view queue, dead
   } so_far;
   while (!so_far.finished) {
     so_far = transact(where, [&](sql_session& sql) {
-      const auto rows = sql.query(
+      auto rows = sql.query(
           "SELECT seq, id FROM seawall_messages WHERE queue = $1 AND lane = 4 AND due = 0 AND seq > $2"
           " ORDER BY seq LIMIT $3",
           {queue, so_far.reached, chunk});
       progress now = so_far;
-      for (const sql_row& row : rows) {
-        now.reached = row.integer(0);
-        if (action(sql, queue, row.bytes(1))) ++now.changed;
+      for (sql_row& row : rows) {
+        const auto [seq, id] = row.as<std::int64_t, std::string>();
+        now.reached = seq;
+        if (action(sql, queue, id)) ++now.changed;
       }
       now.finished = static_cast<std::int64_t>(rows.size()) < chunk;
       return now;

@@ -60,10 +60,11 @@ inline bool wake_some_held(sql_session& sql, std::string_view queue, wall_time n
 /// The 10,000 whose time comes first.
 inline std::vector<place> list_held(sql_session& sql, std::string_view queue) {
   std::vector<place> found;
-  for (const sql_row& row : sql.query("SELECT 2 - priority, seq FROM seawall_messages"
-                                      " WHERE queue = $1 AND lane = 3 AND due < 0 ORDER BY due LIMIT 10000",
-                                      {queue})) {
-    found.push_back({row.integer(0), row.integer(1)});
+  for (sql_row& row : sql.query("SELECT 2 - priority, seq FROM seawall_messages"
+                                " WHERE queue = $1 AND lane = 3 AND due < 0 ORDER BY due LIMIT 10000",
+                                {queue})) {
+    place& held = found.emplace_back();
+    row.read(held.lane, held.seq);
   }
   return found;
 }

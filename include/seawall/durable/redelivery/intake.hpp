@@ -28,8 +28,8 @@ class size_limit {
     const wall_time found_full{duration(found_full_.load())};
     if (now < found_full || now >= after(found_full, std::chrono::seconds(1))) {
       const std::int64_t size =
-          sql.query("SELECT count(*) FROM seawall_messages WHERE queue = $1 AND lane <= 4", {queue})[0]
-              .integer(0);
+          sql.query_value("SELECT count(*) FROM seawall_messages WHERE queue = $1 AND lane <= 4", {queue})
+              .value();
       room_.store(smaller(limit_ - size, limit_ / 8));
       if (size <= limit_) return;
       // Refusals must not keep the workers from a large queue by counting it again and again.
@@ -62,21 +62,22 @@ inline void lock_subjects(sql_session& sql, std::string_view queue, std::span<co
 /// the newer waits for it, and cannot be overtaken.
 inline std::int64_t supersede(sql_session& sql, std::string_view queue, const message& newer) {
   std::int64_t gone = 0;
-  for (const sql_row& older :
+  for (sql_row& older :
        sql.query("SELECT seq, lane, claim, due FROM seawall_messages WHERE subject = $2 AND queue = $1"
                  " AND (outdated = 0 OR claim <> 0) AND id <> $3 ORDER BY seq {for update}",
                  {queue, newer.subject, newer.id})) {
+    const auto [seq, in_lane, is_claimed, due] = older.as<std::int64_t, std::int64_t, bool, wall_time>();
     const wall_time now = sql.now();
-    const bool in_flight = older.integer(2) != 0 && older.time(3) > now;
-    if (in_flight || older.integer(1) == lane::dead) {
-      sql.execute("UPDATE seawall_messages SET outdated = 1 WHERE seq = $1", {older.integer(0)});
+    const bool in_flight = is_claimed && due > now;
+    if (in_flight || in_lane == lane::dead) {
+      sql.execute("UPDATE seawall_messages SET outdated = 1 WHERE seq = $1", {seq});
     } else {
-      finish(sql, older.integer(0), lane::superseded, now);
+      finish(sql, seq, lane::superseded, now);
       ++gone;
     }
     if (in_flight) {
       sql.execute("UPDATE seawall_messages SET lane = 3, due = $3 WHERE queue = $1 AND id = $2",
-                  {queue, newer.id, older.time(3)});
+                  {queue, newer.id, due});
     }
   }
   return gone;

@@ -27,7 +27,7 @@ class pass : pinned {
     for (bool more = true; more;) {
       more = transact(callers_store_, [&](sql_session& sql) {
         if (!cutoff) cutoff = sql.now();
-        horizon_ = newest_seq(sql);
+        horizon_ = sql.query_value("SELECT max(seq) FROM seawall_messages").value();
         if (wake_due(sql, name(), *cutoff) || forget_old(sql, queue_.options, *cutoff)) return true;
         if (adopts) strays = list_held(sql, name());
         return false;

@@ -42,14 +42,10 @@ inline void require_table(const store& where) {
                   " WHERE subject IS NOT NULL AND (outdated = 0 OR claim <> 0)"});
 }
 
-/// From a row that starts with id, payload, subject, priority, attempts and enqueued_at.
-inline message take_message(sql_row& row) {
-  return {row.take_bytes(0),
-          row.take_bytes(1),
-          row.take_bytes(2),
-          static_cast<priority>(row.integer(3)),
-          static_cast<int>(row.integer(4)),
-          row.time(5)};
+/// For a SELECT list that starts with id, payload, subject, priority, attempts and enqueued_at.
+template <class... T>
+void read_message(sql_row& row, message& into, T&... rest) {
+  row.read(into.id, into.payload, into.subject, into.priority, into.attempt, into.enqueued_at, rest...);
 }
 
 /// Moves a row to the lane `delivered` or `superseded`.
@@ -67,12 +63,32 @@ inline void bury(sql_session& sql, std::int64_t seq, dead_reason why, std::strin
       {seq, static_cast<int>(why), error, now});
 }
 
+/// Makes ready some of what is due by `now`. Returns whether there may be more.
+inline bool wake_due(sql_session& sql, std::string_view queue, wall_time now) {
+  return chunk == sql.execute(
+                      "UPDATE seawall_messages SET lane = 2 - priority, due = 0 WHERE seq IN (SELECT seq FROM"
+                      " seawall_messages WHERE queue = $1 AND lane = 3 AND due >= 0 AND due <= $2"
+                      " ORDER BY due LIMIT $3 {skip locked})",
+                      {queue, now, chunk});
+}
+
+/// Forgets some of the ids that are past their retention. Returns whether there may be more.
+inline bool forget_old(sql_session& sql, const redelivery_options& options, wall_time now) {
+  const auto forget = [&](int ending) {
+    return chunk == sql.execute(
+                        "DELETE FROM seawall_messages WHERE seq IN (SELECT seq FROM seawall_messages"
+                        " WHERE queue = $1 AND lane = $2 AND due <= $3 ORDER BY due LIMIT $4 {skip locked})",
+                        {options.name, ending, before(now, options.retention), chunk});
+  };
+  return forget(lane::delivered) || forget(lane::superseded);
+}
+
 inline redelivery_snapshot count_lanes(sql_session& sql, std::string_view queue) {
   redelivery_snapshot counts;
-  for (const sql_row& row :
+  for (sql_row& row :
        sql.query("SELECT lane, count(*) FROM seawall_messages WHERE queue = $1 GROUP BY lane", {queue})) {
-    const auto count = static_cast<std::size_t>(row.integer(1));
-    switch (row.integer(0)) {
+    const auto [in_lane, count] = row.as<std::int64_t, std::size_t>();
+    switch (in_lane) {
       case lane::dead: counts.dead = count; break;
       case lane::delivered: counts.delivered = count; break;
       case lane::superseded: counts.superseded = count; break;
