@@ -76,13 +76,13 @@ class process_pool {
     const detail::shared<state> kept = state_;
     if (!kept->is_ours()) return;
     kept->entrance.close();
-    kept->crew.dismiss_all();
+    kept->supervisor.dismiss_all();
   }
 
   [[nodiscard]] process_pool_snapshot snapshot() const noexcept {
     if (!state_->is_ours()) return {};
     const bulkhead_snapshot load = state_->entrance.snapshot();
-    return {load.in_use, load.queued, load.max_concurrent, load.max_queued, state_->crew.started()};
+    return {load.in_use, load.queued, load.max_concurrent, load.max_queued, state_->supervisor.started()};
   }
 
  private:

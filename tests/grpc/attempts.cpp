@@ -246,9 +246,9 @@ TEST_P(rpc, lets_the_user_turn_off_a_service_configs_retries) {
 TEST_P(rpc, may_be_the_last_to_hold_its_stub) {
   std::promise<std::thread::id> destroyed_on;
   std::future<std::thread::id> destroyer = destroyed_on.get_future();
-  stub = {stub.get(), [real = stub, told = std::move(destroyed_on)](Quotes::Stub*) mutable {
+  stub = {stub.get(), [real = stub, promised = std::move(destroyed_on)](Quotes::Stub*) mutable {
             real = nullptr;
-            told.set_value(std::this_thread::get_id());
+            promised.set_value(std::this_thread::get_id());
           }};
   service.script = {[&](grpc::ServerContext&) {
     stub = nullptr;

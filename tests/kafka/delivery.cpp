@@ -101,13 +101,13 @@ TEST_F(kafka, DeadLettersSayWhy) {
   await_drained(queue);
 
   EXPECT_EQ(seen.all(), (lines{"bad#1", "far#1"}));
-  lines told;
+  lines listed;
   for (const auto& letter : queue.dead_letters()) {
-    told.push_back(letter.message.id + '#' + std::to_string(letter.message.attempt) + ' ' +
-                   std::string(to_string(letter.reason)));
+    listed.push_back(letter.message.id + '#' + std::to_string(letter.message.attempt) + ' ' +
+                     std::string(to_string(letter.reason)));
     EXPECT_EQ(letter.died_at, clock->wall_now());
   }
-  EXPECT_EQ(told, (lines{"old#0 max_age", "bad#1 permanent", "far#1 max_age"}));
+  EXPECT_EQ(listed, (lines{"old#0 max_age", "bad#1 permanent", "far#1 max_age"}));
   const auto page = queue.dead_letters(1, 1);
   ASSERT_EQ(page.size(), 1U);
   EXPECT_EQ(page[0].message.id, "bad");

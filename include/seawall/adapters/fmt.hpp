@@ -72,42 +72,44 @@ std::string describe(Enum value) {
 }
 
 /// What a line calls the event's `duration`. Empty if there is none to give.
-inline std::string_view name_of_duration(const event& told) noexcept {
-  if (told.kind == event_kind::retry_scheduled) return "wait";
-  if (told.kind == event_kind::hedge_started || told.kind == event_kind::hedge_refused) return "after";
-  if (told.duration == duration::zero()) return {};
-  if (told.kind == event_kind::timed_out) return "limit";
-  if (told.kind == event_kind::fault_injected) return "latency";
-  return told.kind == event_kind::queued ? "wait" : "retry_after";
+inline std::string_view name_of_duration(const event& happened) noexcept {
+  if (happened.kind == event_kind::retry_scheduled) return "wait";
+  if (happened.kind == event_kind::hedge_started || happened.kind == event_kind::hedge_refused)
+    return "after";
+  if (happened.duration == duration::zero()) return {};
+  if (happened.kind == event_kind::timed_out) return "limit";
+  if (happened.kind == event_kind::fault_injected) return "latency";
+  return happened.kind == event_kind::queued ? "wait" : "retry_after";
 }
 
-inline std::string describe(const event& told) {
-  std::string line = fmt::format("pipeline={} event={}", quoted_text(told.pipeline), to_string(told.kind));
+inline std::string describe(const event& happened) {
+  std::string line =
+      fmt::format("pipeline={} event={}", quoted_text(happened.pipeline), to_string(happened.kind));
   const auto add = [&](std::string_view key, const auto& value) {
     line += fmt::format(" {}={}", key, describe(value));
   };
-  if (!told.key.empty()) line += " key=" + quoted_text(told.key);
-  if (told.endpoint) line += fmt::format(" endpoint={}", *told.endpoint);
+  if (!happened.key.empty()) line += " key=" + quoted_text(happened.key);
+  if (happened.endpoint) line += fmt::format(" endpoint={}", *happened.endpoint);
 
   // These three are about a policy, and not about the call that happened to move it.
-  if (told.kind == event_kind::circuit_changed) {
-    add("from", told.transition.from);
-    add("to", told.transition.to);
+  if (happened.kind == event_kind::circuit_changed) {
+    add("from", happened.transition.from);
+    add("to", happened.transition.to);
     return line;
   }
-  if (told.kind == event_kind::limit_changed) return line + fmt::format(" limit={}", told.limit);
-  if (told.kind == event_kind::timeout_changed) return line + " limit=" + describe(told.duration);
+  if (happened.kind == event_kind::limit_changed) return line + fmt::format(" limit={}", happened.limit);
+  if (happened.kind == event_kind::timeout_changed) return line + " limit=" + describe(happened.duration);
 
-  if (told.priority != priority::normal) add("priority", told.priority);
-  if (told.attempt != 0) line += fmt::format(" attempt={}", told.attempt);
-  if (told.code) {
-    add("code", *told.code);
-  } else if (told.verdict != verdict_kind::success) {
-    add("verdict", told.verdict);
+  if (happened.priority != priority::normal) add("priority", happened.priority);
+  if (happened.attempt != 0) line += fmt::format(" attempt={}", happened.attempt);
+  if (happened.code) {
+    add("code", *happened.code);
+  } else if (happened.verdict != verdict_kind::success) {
+    add("verdict", happened.verdict);
   }
-  if (const std::string_view name = name_of_duration(told); !name.empty()) add(name, told.duration);
-  if (told.why_stopped != stop_reason::none) add("why_stopped", told.why_stopped);
-  if (told.exception) add("error", told.exception);
+  if (const std::string_view name = name_of_duration(happened); !name.empty()) add(name, happened.duration);
+  if (happened.why_stopped != stop_reason::none) add("why_stopped", happened.why_stopped);
+  if (happened.exception) add("error", happened.exception);
   return line;
 }
 
@@ -137,10 +139,10 @@ class log_listener {
  public:
   explicit log_listener(Sink sink) : sink_(std::move(sink)) {}
 
-  void operator()(const event& told) {
-    const bool routine = told.kind == event_kind::call_succeeded || told.kind == event_kind::cache_hit ||
-                         told.kind == event_kind::cache_miss;
-    if (!routine) sink_(std::string_view(describe(told)));
+  void operator()(const event& happened) {
+    const bool routine = happened.kind == event_kind::call_succeeded ||
+                         happened.kind == event_kind::cache_hit || happened.kind == event_kind::cache_miss;
+    if (!routine) sink_(std::string_view(describe(happened)));
   }
 
  private:

@@ -67,7 +67,7 @@ class kafka_queue {
 
     const std::optional<store_error> failure =
         state->out.write_all(state->topics.first(), batch, state->time->wall_now(), limit_);
-    state->heard.tell();
+    state->heard.flush();
     if (failure) detail::raise(*failure);
   }
 
@@ -91,7 +91,7 @@ class kafka_queue {
         if (result.attempted || !stop.stop_requested()) worker.record(std::move(result));
       }
     }
-    state->heard.tell();
+    state->heard.flush();
   }
 
   /// Reads the dead-letter topic, by partition and then by age. `limit` is at most 1,000. To replay one,
@@ -110,7 +110,7 @@ class kafka_queue {
         letters.push_back(std::move(found->contents.letter));
       }
     }
-    state->heard.tell();
+    state->heard.flush();
     return letters;
   }
 

@@ -10,23 +10,23 @@
 #include "seawall/core/classify.hpp"
 #include "seawall/core/context.hpp"
 #include "seawall/detail/platform.hpp"
-#include "seawall/process/crew.hpp"
 #include "seawall/process/entrance.hpp"
 #include "seawall/process/messages.hpp"
+#include "seawall/process/supervisor.hpp"
 
 namespace seawall::detail {
 
 /// What a pool's copies, and its calls in flight, share.
 struct process_pool_state {
   explicit process_pool_state(process_pool_options given)
-      : entrance(given), options(std::move(given)), crew(options) {}
+      : entrance(given), options(std::move(given)), supervisor(options) {}
 
   /// False in a forked child, which has this object, but neither its workers nor its thread.
   [[nodiscard]] bool is_ours() const noexcept { return host == process_id(); }
 
   process_entrance entrance;
   const process_pool_options options;
-  process_crew crew;
+  process_supervisor supervisor;
   const std::uint64_t host = process_id();
 };
 
@@ -39,7 +39,7 @@ class process_call : pinned {
   process_call& operator=(const process_call&) = delete;
 
   ~process_call() {
-    if (worker_ != nullptr) pool_.crew.give_back(*worker_);
+    if (worker_ != nullptr) pool_.supervisor.give_back(*worker_);
   }
 
   process_reply run(std::string_view request) {
@@ -51,7 +51,7 @@ class process_call : pinned {
     const std::optional<errc> refusal = visit_.enter();
     if (must_stop(ctx_)) return refused(why_stopped());
     if (refusal) return refused(*refusal);
-    worker_ = &pool_.crew.take();
+    worker_ = &pool_.supervisor.take();
 
     // A worker that died while idle never saw the request, so its replacement may have it.
     for (bool may_resend = true;; may_resend = false) {
@@ -79,14 +79,14 @@ class process_call : pinned {
     }
     if (worker_->now_at() == stage::ready) return std::nullopt;
 
-    restart_pacing& restarts = pool_.crew.restarts;
+    restart_pacing& restarts = pool_.supervisor.restarts;
     const environment& env = scope_of(ctx_).env;
     worker_report report;
     if (worker_->now_at() == stage::vacant) {
       if (const auto hold = restarts.held(env)) {
         return process_reply{.error = hold->cause, .sent = has_sent(), .retry_after = hold->left};
       }
-      report = pool_.crew.start(*worker_);
+      report = pool_.supervisor.start(*worker_);
     }
     if (report.is == result::done) report = worker_->await_ready(ctx_);
     if (report.is == result::failed) {

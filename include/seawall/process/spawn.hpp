@@ -41,11 +41,11 @@ class spawner : pinned {
     note(actions_error_);
     note(attributes_error_);
     if (error_ != 0) return;
-    plan_signals();
-    plan_standard_descriptors();
+    reset_signals();
+    fill_standard_descriptors();
     note(::posix_spawn_file_actions_adddup2(&actions_, channel, worker_channel));
     note(::posix_spawn_file_actions_adddup2(&actions_, lifeline, worker_lifeline));
-    plan_to_close_the_rest();
+    close_the_rest();
   }
 
   spawner(const spawner&) = delete;
@@ -74,7 +74,7 @@ class spawner : pinned {
   }
 
   // Blocked and ignored signals would outlast the exec.
-  void plan_signals() noexcept {
+  void reset_signals() noexcept {
     sigset_t signals;
     sigemptyset(&signals);
     note(::posix_spawnattr_setsigmask(&attributes_, &signals));
@@ -88,7 +88,7 @@ class spawner : pinned {
   }
 
   // One that is left closed would be given to the first file that the worker opens.
-  void plan_standard_descriptors() noexcept {
+  void fill_standard_descriptors() noexcept {
     for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
       const int flags = ::fcntl(standard, F_GETFD);
       if (standard != STDIN_FILENO && flags >= 0 && (flags & FD_CLOEXEC) == 0) continue;
@@ -97,28 +97,28 @@ class spawner : pinned {
   }
 
 #if defined(__GLIBC__) && __GLIBC__ * 100 + __GLIBC_MINOR__ >= 234 && !defined(SEAWALL_PORTABLE)
-  void plan_to_close_the_rest() noexcept {
+  void close_the_rest() noexcept {
     note(::posix_spawn_file_actions_addclosefrom_np(&actions_, worker_lifeline + 1));
   }
 #else
   // Misses only one that another thread opens at this moment, and without O_CLOEXEC.
-  void plan_to_close_the_rest() noexcept {
+  void close_the_rest() noexcept {
     DIR* const open_now = ::opendir("/dev/fd");
     if (open_now == nullptr) {
       const long limit = ::sysconf(_SC_OPEN_MAX);
-      for (int number = 0; number < limit; ++number) plan_to_close(number);
+      for (int number = 0; number < limit; ++number) close_in_child(number);
       return;
     }
     while (const dirent* entry = ::readdir(open_now)) {  // NOLINT(concurrency-mt-unsafe): our own stream
       const std::string_view name = entry->d_name;
       int number = 0;
       std::from_chars(name.data(), name.data() + name.size(), number);
-      plan_to_close(number);
+      close_in_child(number);
     }
     ::closedir(open_now);
   }
 
-  void plan_to_close(int number) noexcept {
+  void close_in_child(int number) noexcept {
     if (number <= worker_lifeline) return;
     const int flags = ::fcntl(number, F_GETFD);
     if (flags >= 0 && (flags & FD_CLOEXEC) == 0) note(::posix_spawn_file_actions_addclose(&actions_, number));

@@ -52,11 +52,12 @@ TEST_F(formatting, names_each_kinds_duration) {
 }
 
 TEST_F(formatting, gives_a_calls_key_endpoint_and_unusual_priority) {
-  event told{.kind = event_kind::failed_over, .priority = priority::low, .key = "a\nb", .endpoint = 0};
-  EXPECT_EQ(fmt::format("{}", told), R"(pipeline="" event=failed_over key="a\nb" endpoint=0 priority=low)");
-  told.kind = event_kind::circuit_changed;
-  told.transition.to = circuit_state::open;
-  EXPECT_EQ(fmt::format("{}", told),
+  event happened{.kind = event_kind::failed_over, .priority = priority::low, .key = "a\nb", .endpoint = 0};
+  EXPECT_EQ(fmt::format("{}", happened),
+            R"(pipeline="" event=failed_over key="a\nb" endpoint=0 priority=low)");
+  happened.kind = event_kind::circuit_changed;
+  happened.transition.to = circuit_state::open;
+  EXPECT_EQ(fmt::format("{}", happened),
             R"(pipeline="" event=circuit_changed key="a\nb" endpoint=0 from=closed to=open)");
   EXPECT_EQ(fmt::format("{}", priority::high), "high");
 }

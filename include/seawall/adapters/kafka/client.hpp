@@ -27,25 +27,25 @@ class problems : pinned {
   void add(std::string text) {
     if (!listener_) return;
     const std::lock_guard lock(mutex_);
-    if (untold_.size() == max_untold) untold_.pop_front();
-    untold_.push_back(std::move(text));
+    if (pending_.size() == max_pending) pending_.pop_front();
+    pending_.push_back(std::move(text));
   }
 
-  void tell() {
+  void flush() {
     if (!listener_) return;
     std::unique_lock lock(mutex_);
-    if (untold_.empty()) return;
-    const std::deque<std::string> texts = std::exchange(untold_, {});
+    if (pending_.empty()) return;
+    const std::deque<std::string> texts = std::exchange(pending_, {});
     lock.unlock();
     for (const std::string& text : texts) ignoring_exceptions([&] { listener_(text); });
   }
 
  private:
-  static constexpr std::size_t max_untold = 1000;
+  static constexpr std::size_t max_pending = 1000;
 
   const shared_function<void(std::string_view)> listener_;
   std::mutex mutex_;
-  std::deque<std::string> untold_;
+  std::deque<std::string> pending_;
 };
 
 /// Must outlive the handle that it opens, whose callbacks are given its address.

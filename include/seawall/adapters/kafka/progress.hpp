@@ -19,9 +19,9 @@
 namespace seawall::detail::kafka {
 
 /// The write of a record to a retry topic or the dead-letter topic. It is repeated until it is acknowledged.
-class handover {
+class forwarding {
  public:
-  handover(writer& out, std::string topic, record moved)
+  forwarding(writer& out, std::string topic, record moved)
       : out_(&out), topic_(std::move(topic)), record_(std::move(moved)) {
     send();
   }
@@ -79,7 +79,7 @@ class progress {
 
   std::optional<bookmark> paused;
 
-  void take(std::int64_t offset, std::optional<handover> moving) {
+  void take(std::int64_t offset, std::optional<forwarding> moving) {
     uncommitted_.push_back({offset, std::move(moving)});
   }
 
@@ -116,7 +116,7 @@ class progress {
  private:
   struct taken {
     std::int64_t offset;
-    std::optional<handover> moving;
+    std::optional<forwarding> moving;
   };
 
   std::deque<taken> uncommitted_;

@@ -69,7 +69,7 @@ class worker : pinned {
   [[nodiscard]] const message* next() {
     current_.reset();
     group_.advance();
-    queue_.heard.tell();
+    queue_.heard.flush();
     group_.resume_due(queue_.time->wall_now());
 
     const owned<rd_kafka_message_t> fetched = group_.poll();
@@ -165,7 +165,7 @@ class worker : pinned {
 
   void hand_over(const std::string& topic) {
     stamp(current_->raw, current_->contents);
-    progress_->take(offset_, handover(queue_.out, topic, std::move(current_->raw)));
+    progress_->take(offset_, forwarding(queue_.out, topic, std::move(current_->raw)));
   }
 
   queue_state& queue_;

@@ -16,12 +16,12 @@
 
 namespace seawall::detail {
 
-class process_crew : pinned {
+class process_supervisor : pinned {
  public:
   using stage = process_worker::stage;
 
   /// A command that cannot start is no error here: the first call says so.
-  explicit process_crew(const process_pool_options& options) : restarts(options.restart_backoff) {
+  explicit process_supervisor(const process_pool_options& options) : restarts(options.restart_backoff) {
     idle_.reserve(static_cast<std::size_t>(options.workers));
     for (int count = 0; count < options.workers; ++count) {
       idle_.push_back(&workers_.emplace_back(options));
@@ -30,9 +30,9 @@ class process_crew : pinned {
     tender_.start(process_tick, [this] { tend(); });
   }
 
-  process_crew(const process_crew&) = delete;
-  process_crew& operator=(const process_crew&) = delete;
-  ~process_crew() { dismiss_all(); }
+  process_supervisor(const process_supervisor&) = delete;
+  process_supervisor& operator=(const process_supervisor&) = delete;
+  ~process_supervisor() { dismiss_all(); }
 
   worker_report start(process_worker& worker) {
     worker.round = restarts.round();
