@@ -110,29 +110,24 @@ inline namespace SEAWALL_DETAIL_ASIO {
 /// Completes with `(outcome<T>)`. The operation, which is copied, returns `asio::awaitable<T>`; or with a
 /// thread pool in the pipeline, it blocks and returns `T`.
 template <some_pipeline Pipeline, operation F, class Token>
-detail::asio_return<detail::as_outcome, Pipeline, F, Token> async_try_call(const Pipeline& policies,
-                                                                           F&& operation, Token&& token) {
+auto async_try_call(const Pipeline& policies, F&& operation, Token&& token) {
   return detail::initiate<detail::as_outcome, int, Token>(policies, std::forward<F>(operation), {}, token);
 }
 
 template <some_pipeline Pipeline, operation F, detail::options_argument Options = call_options, class Token>
-detail::asio_return<detail::as_outcome, Pipeline, F, Token> async_try_call(const Pipeline& policies,
-                                                                           F&& operation, Options&& options,
-                                                                           Token&& token) {
+auto async_try_call(const Pipeline& policies, F&& operation, Options&& options, Token&& token) {
   return detail::initiate<detail::as_outcome, Options, Token>(policies, std::forward<F>(operation), options,
                                                               token);
 }
 
 /// Completes with `(std::exception_ptr, T)`: awaited, it returns or throws as `pipeline::call` does.
 template <some_pipeline Pipeline, operation F, class Token>
-detail::asio_return<detail::as_value, Pipeline, F, Token> async_call(const Pipeline& policies, F&& operation,
-                                                                     Token&& token) {
+auto async_call(const Pipeline& policies, F&& operation, Token&& token) {
   return detail::initiate<detail::as_value, int, Token>(policies, std::forward<F>(operation), {}, token);
 }
 
 template <some_pipeline Pipeline, operation F, detail::options_argument Options = call_options, class Token>
-detail::asio_return<detail::as_value, Pipeline, F, Token> async_call(const Pipeline& policies, F&& operation,
-                                                                     Options&& options, Token&& token) {
+auto async_call(const Pipeline& policies, F&& operation, Options&& options, Token&& token) {
   return detail::initiate<detail::as_value, Options, Token>(policies, std::forward<F>(operation), options,
                                                             token);
 }

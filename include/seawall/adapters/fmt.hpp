@@ -21,6 +21,7 @@
 #include "seawall/core/outcome.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/exceptions.hpp"
+#include "seawall/detail/function.hpp"
 #include "seawall/detail/utf8.hpp"
 #include "seawall/seawall.hpp"
 
@@ -134,45 +135,23 @@ struct text_formatter : fmt::formatter<fmt::string_view> {
   }
 };
 
-template <std::invocable<std::string_view> Sink>
-class log_listener {
- public:
-  explicit log_listener(Sink sink) : sink_(std::move(sink)) {}
-
-  void operator()(const event& happened) {
-    const bool routine = happened.kind == event_kind::call_succeeded ||
-                         happened.kind == event_kind::cache_hit || happened.kind == event_kind::cache_miss;
-    if (!routine) sink_(std::string_view(describe(happened)));
-  }
-
- private:
-  Sink sink_;
-};
-
-class stream_sink {
- public:
-  explicit stream_sink(std::FILE* stream) : stream_(stream) {
-    check_not_null("log_to.stream", stream != nullptr);
-  }
-
-  void operator()(std::string_view line) const { fmt::print(stream_, "{}\n", line); }
-
- private:
-  std::FILE* stream_;
-};
-
 }  // namespace detail
 
 /// A listener that hands `sink` a line, without its newline, for each event but those of a healthy call.
-/// Many threads may call `sink` at once.
+/// Its copies share `sink`, which many threads may call at once.
 template <std::invocable<std::string_view> Sink>
-[[nodiscard]] detail::log_listener<Sink> log_to(Sink sink) {
-  return detail::log_listener<Sink>(std::move(sink));
+[[nodiscard]] shared_function<void(const event&)> log_to(Sink sink) {
+  return [sink = std::move(sink)](const event& happened) mutable {
+    const bool routine = happened.kind == event_kind::call_succeeded ||
+                         happened.kind == event_kind::cache_hit || happened.kind == event_kind::cache_miss;
+    if (!routine) sink(std::string_view(detail::describe(happened)));
+  };
 }
 
 /// Writes whole lines to a C stream, which must outlive the pipeline.
-[[nodiscard]] inline detail::log_listener<detail::stream_sink> log_to(std::FILE* stream) {
-  return log_to(detail::stream_sink(stream));
+[[nodiscard]] inline shared_function<void(const event&)> log_to(std::FILE* stream) {
+  detail::check_not_null("log_to.stream", stream != nullptr);
+  return log_to([stream](std::string_view line) { fmt::print(stream, "{}\n", line); });
 }
 
 }  // namespace seawall
