@@ -17,8 +17,33 @@
 #include "seawall/seawall.hpp"
 
 // The durable parts and the process pool.
+#include "seawall/durable/fence_table.ipp"
+#include "seawall/durable/idempotency.ipp"
+#include "seawall/durable/leases.ipp"
+#include "seawall/durable/redelivery.ipp"
+#if defined(__unix__) || defined(__APPLE__)
+#include "seawall/process_pool.ipp"
+#endif
 
 // An adapter needs its library, so it is compiled here only if a macro of its own says so.
+#ifdef SEAWALL_SEPARATE_CURL
+#include "seawall/adapters/curl.ipp"
+#endif
+#ifdef SEAWALL_SEPARATE_GRPC
+#include "seawall/adapters/grpc.ipp"
+#endif
+#ifdef SEAWALL_SEPARATE_KAFKA
+#include "seawall/adapters/kafka.ipp"
+#endif
+#ifdef SEAWALL_SEPARATE_POSTGRES
+#include "seawall/adapters/postgres.ipp"
+#endif
+#ifdef SEAWALL_SEPARATE_PROMETHEUS
+#include "seawall/adapters/prometheus.ipp"
+#endif
+#ifdef SEAWALL_SEPARATE_SQLITE
+#include "seawall/adapters/sqlite.ipp"
+#endif
 
 // This file may go on to use an adapter that is not.
 #undef SEAWALL_SOURCE

@@ -12,6 +12,7 @@
 #include "scratch.hpp"
 #include "seawall/adapters/postgres.hpp"
 #include "seawall/adapters/sqlite.hpp"
+#include "seawall/durable/transaction.hpp"
 
 namespace durable {
 

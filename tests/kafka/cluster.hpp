@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <map>
 #include <seawall/adapters/kafka.hpp>
+#include <seawall/adapters/kafka/client.hpp>
 #include <stdexcept>
 #include <string>
 #include <thread>

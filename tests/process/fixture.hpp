@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <string>
 
+#include <seawall/process/serving.hpp>
 #include <seawall/process_pool.hpp>
 #include <seawall/testing.hpp>
 

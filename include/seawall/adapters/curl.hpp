@@ -11,16 +11,10 @@
 #include <curl/curl.h>
 
 #include <concepts>
-#include <cstddef>
 #include <memory>
-#include <string>
 #include <utility>
 
 #include "seawall/adapters/curl/messages.hpp"
-#include "seawall/adapters/curl/rules.hpp"
-#include "seawall/adapters/curl/sessions.hpp"
-#include "seawall/adapters/curl/transfer.hpp"
-#include "seawall/detail/check.hpp"
 #include "seawall/seawall.hpp"
 
 namespace seawall {
@@ -38,14 +32,7 @@ class curl_client {
  public:
   curl_client() : curl_client(curl_options()) {}
 
-  explicit curl_client(curl_options options) {
-    detail::check_at_least<std::size_t>("curl.max_body_bytes", options.max_body_bytes, 1);
-    detail::check_between("curl.max_idle", options.max_idle, 0, 10'000);
-    if (!detail::is_token(options.key_header)) {
-      detail::bad_option("curl.key_header", "not a header's name", "an HTTP token");
-    }
-    state_ = std::make_shared<state>(std::move(options));
-  }
+  explicit curl_client(curl_options options);
 
   /// Sends `request` through `policies`. The call is idempotent only if both `options` and the request are.
   /// It owns the request and a copy of this client, so the pipeline may have a thread pool or a hedge.
@@ -53,7 +40,8 @@ class curl_client {
   outcome<curl_reply> try_call(const Pipeline& policies, curl_request request,
                                call_options options = {}) const {
     options.idempotent = options.idempotent && detail::is_idempotent(request);
-    const bound_request attempt{state_, std::make_shared<const curl_request>(std::move(request))};
+    const auto attempt = [client = *this, owned = std::make_shared<const curl_request>(std::move(request))](
+                             const context& ctx) { return client.perform(ctx, *owned); };
     return policies.try_call(attempt, options);
   }
 
@@ -65,46 +53,16 @@ class curl_client {
 
   /// One attempt, inside an operation of your own, which should return the reply or report its verdict. A
   /// request that is not idempotent is refused unless the call says so too, or has an idempotency key.
-  [[nodiscard]] curl_reply perform(const context& ctx, const curl_request& request) const {
-    return state_->perform(ctx, request);
-  }
+  [[nodiscard]] curl_reply perform(const context& ctx, const curl_request& request) const;
 
  private:
-  struct state {
-    explicit state(curl_options given)
-        : options(std::move(given)), sessions(static_cast<std::size_t>(options.max_idle)) {}
-
-    curl_reply perform(const context& ctx, const curl_request& request) {
-      curl_reply reply = transfer(ctx, request);
-      reply.repeats_key = ctx.attempt() > 1 && !ctx.idempotency_key().empty();
-      reply.has_key = !ctx.idempotency_key().empty() || detail::has_header(request, options.key_header);
-      return reply;
-    }
-
-    curl_reply transfer(const context& ctx, const curl_request& request) {
-      std::string problem = detail::request_problem(request, ctx, options);
-      if (!problem.empty()) return {.error = CURLE_BAD_FUNCTION_ARGUMENT, .error_text = std::move(problem)};
-      detail::curl_sessions::session session = sessions.take(detail::origin_of(request.url));
-      if (session.easy() == nullptr || session.multi() == nullptr) {
-        return {.error = CURLE_FAILED_INIT, .error_text = "seawall: libcurl made no handle"};
-      }
-      auto [reply, connections] = detail::curl_transfer(session, request, options, ctx).run();
-      sessions.give_back(std::move(session), connections);
-      return std::move(reply);
-    }
-
-    const curl_options options;
-    detail::curl_sessions sessions;
-  };
-
-  struct bound_request {
-    curl_reply operator()(const context& ctx) const { return client->perform(ctx, *request); }
-
-    std::shared_ptr<state> client;
-    std::shared_ptr<const curl_request> request;
-  };
+  struct state;
 
   std::shared_ptr<state> state_;
 };
 
 }  // namespace seawall
+
+#ifndef SEAWALL_SEPARATE_CURL
+#include "seawall/adapters/curl.ipp"
+#endif

@@ -8,7 +8,6 @@
 
 #include <fmt/format.h>
 
-#include <chrono>
 #include <concepts>
 #include <cstdio>
 #include <exception>

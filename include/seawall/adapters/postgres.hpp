@@ -10,9 +10,6 @@
 #include <memory>
 #include <string>
 
-#include "seawall/adapters/postgres/database.hpp"
-#include "seawall/adapters/postgres/session.hpp"
-#include "seawall/detail/check.hpp"
 #include "seawall/durable/all.hpp"
 
 namespace seawall {
@@ -34,29 +31,13 @@ struct postgres_options {
 
 /// `address` is a libpq connection string or URI. Of the servers that it names, the store uses the primary.
 /// Throws `store_error` if it cannot connect now. Later, it reconnects by itself.
-[[nodiscard]] inline store postgres_store(const std::string& address, const postgres_options& options = {}) {
-  detail::check_between<duration>("postgres_store.timeout", options.timeout, std::chrono::milliseconds(1),
-                                  std::chrono::hours(24));
-  detail::check_between("postgres_store.max_connections", options.max_connections, 1,
-                        detail::most_postgres_connections);
-  if (address.find('\0') != std::string::npos) {
-    detail::bad_option("postgres_store.address", "a string with a null", "a libpq connection string");
-  }
-  // The server would cut a longer name short, and two tenants could then share it.
-  detail::check_size("postgres_store.schema", options.schema, 0, 63);
-  if (options.schema.find('\0') != std::string::npos) {
-    detail::bad_option("postgres_store.schema", "a string with a null", "the name of a schema");
-  }
-  return detail::store_access::make(
-      std::make_shared<detail::postgres_database>(address, options.timeout, options.max_connections),
-      options.clock, options.schema);
-}
+[[nodiscard]] store postgres_store(const std::string& address, const postgres_options& options = {});
 
 /// The transaction that is open on `connection`. The connection's own timeouts apply.
-[[nodiscard]] inline open_transaction in_transaction(PGconn* connection) {
-  detail::check_not_null("in_transaction.connection", connection != nullptr);
-  return detail::store_access::make(
-      std::make_shared<detail::postgres_session>(connection, duration::max(), std::chrono::seconds(1)));
-}
+[[nodiscard]] open_transaction in_transaction(PGconn* connection);
 
 }  // namespace seawall
+
+#ifndef SEAWALL_SEPARATE_POSTGRES
+#include "seawall/adapters/postgres.ipp"
+#endif

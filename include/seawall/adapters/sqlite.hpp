@@ -8,11 +8,7 @@
 #include <chrono>
 #include <filesystem>
 #include <memory>
-#include <string>
 
-#include "seawall/adapters/sqlite/database.hpp"
-#include "seawall/adapters/sqlite/session.hpp"
-#include "seawall/detail/check.hpp"
 #include "seawall/durable/all.hpp"
 
 namespace seawall {
@@ -30,23 +26,13 @@ struct sqlite_options {
 };
 
 /// Opens the file, or creates it, and puts it in WAL mode. It must be on a local disk. Throws `store_error`.
-[[nodiscard]] inline store sqlite_store(const std::filesystem::path& path,
-                                        const sqlite_options& options = {}) {
-  detail::check_not_negative("sqlite_store.timeout", options.timeout);
-  const std::u8string utf8 = path.u8string();
-  const std::string name(utf8.begin(), utf8.end());
-  // SQLite would take an empty name for a temporary file, and stop reading at a null.
-  if (name.empty() || name.find('\0') != std::string::npos) {
-    detail::bad_option("sqlite_store.path", "empty or holds a null", "the name of a file");
-  }
-  return detail::store_access::make(
-      std::make_shared<detail::sqlite_database>(name, options.timeout, options.sync), options.clock);
-}
+[[nodiscard]] store sqlite_store(const std::filesystem::path& path, const sqlite_options& options = {});
 
 /// The transaction that is open on `connection`. Begin it with `BEGIN IMMEDIATE`.
-[[nodiscard]] inline open_transaction in_transaction(sqlite3* connection) {
-  detail::check_not_null("in_transaction.connection", connection != nullptr);
-  return detail::store_access::make(std::make_shared<detail::sqlite_session>(connection, false));
-}
+[[nodiscard]] open_transaction in_transaction(sqlite3* connection);
 
 }  // namespace seawall
+
+#ifndef SEAWALL_SEPARATE_SQLITE
+#include "seawall/adapters/sqlite.ipp"
+#endif

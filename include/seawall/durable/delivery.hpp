@@ -6,7 +6,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <type_traits>
 #include <utility>
 
@@ -14,6 +13,7 @@
 #include "seawall/core/outcome.hpp"
 #include "seawall/core/verdict.hpp"
 #include "seawall/detail/exceptions.hpp"
+#include "seawall/detail/function.hpp"
 #include "seawall/detail/utf8.hpp"
 #include "seawall/durable/message.hpp"
 
@@ -135,6 +135,9 @@ std::optional<delivery_result> nested_delivery(const outcome<T>& result) {
   }
   return thrown_rejection_delivery(result.exception());
 }
+
+/// A handler and its `run_handler`, for code that is compiled once.
+using delivery_function = shared_function<delivery_result(const message&)>;
 
 template <message_handler Handler>
 delivery_result run_handler(Handler& handler, const message& given) {

@@ -14,7 +14,7 @@
 #include <string_view>
 #include <utility>
 
-#include "seawall/durable/message.hpp"
+#include "seawall/detail/function.hpp"
 #include "seawall/durable/store.hpp"
 #include "seawall/fence.hpp"
 
@@ -25,11 +25,7 @@ class fence_table {
   static constexpr std::size_t max_resource_bytes = 255;
 
   /// Creates its table if need be, so make it outside any transaction.
-  explicit fence_table(store where) : store_(std::move(where)) {
-    detail::require_schema(
-        store_, "fences", 1,
-        {"CREATE TABLE seawall_fences (resource {bytes} PRIMARY KEY, token BIGINT NOT NULL)"});
-  }
+  explicit fence_table(store where);
 
   /// The same table, for a caller who waits for the store, and for other writers, only until `limit`.
   [[nodiscard]] fence_table within(wait_limit limit) const {
@@ -44,39 +40,21 @@ class fence_table {
   template <std::invocable F>
   [[nodiscard]] bool write(const open_transaction& open, std::string_view resource, fencing_token token,
                            F&& change) const {
-    check(resource);
-    return detail::transact(store_, open, [&](detail::sql_session& sql) {
-      if (!admit(sql, resource, token)) return false;
-      change();
-      return true;
-    });
+    return write_if_admitted(open, resource, token, [&] { change(); });
   }
 
   /// Zero before the first committed write.
-  [[nodiscard]] std::uint64_t highest(std::string_view resource) const {
-    check(resource);
-    const auto read = [&](detail::sql_session& sql) {
-      return sql.query_value<std::uint64_t>("SELECT token FROM seawall_fences WHERE resource = $1",
-                                            {resource});
-    };
-    return detail::transact(store_, read, detail::sql_intent::read).value_or(0);
-  }
+  [[nodiscard]] std::uint64_t highest(std::string_view resource) const;
 
  private:
-  static void check(std::string_view resource) {
-    detail::check_size("fence.resource", resource, 1, max_resource_bytes);
-  }
-
-  // SQL has no unsigned numbers: a token of 2^63 or more is stored as a negative one.
-  static bool admit(detail::sql_session& sql, std::string_view resource, fencing_token token) {
-    return sql.execute(R"(
-      INSERT INTO seawall_fences AS seen VALUES ($1, $2)
-      ON CONFLICT (resource) DO UPDATE SET token = $2
-      WHERE CASE WHEN (seen.token < 0) = ($2 < 0) THEN seen.token <= $2 ELSE $2 < 0 END)",
-                       {resource, token.value}) != 0;
-  }
+  bool write_if_admitted(const open_transaction& open, std::string_view resource, fencing_token token,
+                         const shared_function<void()>& change) const;
 
   store store_;
 };
 
 }  // namespace seawall
+
+#ifndef SEAWALL_SEPARATE_COMPILATION
+#include "seawall/durable/fence_table.ipp"
+#endif

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -67,21 +68,21 @@ namespace detail {
 
 inline constexpr int most_in_a_batch = 10'000;
 
-inline void check_batch_size(std::size_t size) {
-  check_length("enqueue_all.batch", size, 0, most_in_a_batch, "messages");
-}
-
 inline void check_dead_letter_page(int limit, int skip) {
   check_between("dead_letters.limit", limit, 1, 1000);
   check_at_least("dead_letters.skip", skip, 0);
 }
 
-inline void check_message(const message& given) {
-  check_size("message.id", given.id, 1, message::max_id_bytes);
-  check_size("message.payload", given.payload, 0, message::max_payload_bytes);
-  check_size("message.subject", given.subject, 0, message::max_subject_bytes);
-  check_between("message.priority", static_cast<int>(given.priority), static_cast<int>(priority::low),
-                static_cast<int>(priority::high));
+inline void check_batch(std::span<const message> batch,
+                        std::size_t max_payload_bytes = message::max_payload_bytes) {
+  check_length("enqueue_all.batch", batch.size(), 0, most_in_a_batch, "messages");
+  for (const message& each : batch) {
+    check_size("message.id", each.id, 1, message::max_id_bytes);
+    check_size("message.payload", each.payload, 0, max_payload_bytes);
+    check_size("message.subject", each.subject, 0, message::max_subject_bytes);
+    check_between("message.priority", static_cast<int>(each.priority), static_cast<int>(priority::low),
+                  static_cast<int>(priority::high));
+  }
 }
 
 }  // namespace detail

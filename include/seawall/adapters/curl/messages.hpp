@@ -11,7 +11,6 @@
 #include <utility>
 #include <vector>
 
-#include "seawall/adapters/curl/errors.hpp"
 #include "seawall/core/classify.hpp"
 #include "seawall/core/verdict.hpp"
 #include "seawall/detail/header_text.hpp"
@@ -75,15 +74,7 @@ struct curl_reply {
   bool has_key = false;
 
   /// What a pipeline makes of this reply, unless it has a classifier.
-  [[nodiscard]] seawall::verdict verdict() const {
-    const bool left = sent || status != 0;
-    if (!left && error == CURLE_OK) return verdict::success();  // a substitute that has only a body
-    // A status that tells of a failure stands, whatever became of the body.
-    if (error == CURLE_OK || (status >= 400 && error != CURLE_ABORTED_BY_CALLBACK)) {
-      return http_verdict({}, status, headers, {.any_method = true, .has_key = has_key || repeats_key});
-    }
-    return detail::judge_curl_error(error, left, detail::find_retry_after(headers, {}).value_or(duration()));
-  }
+  [[nodiscard]] seawall::verdict verdict() const;
 
   [[nodiscard]] bool ok() const { return verdict().is_success(); }
 
@@ -101,4 +92,11 @@ struct result_traits<curl_reply> {
   static verdict classify(const curl_reply& reply) { return reply.verdict(); }
 };
 
+namespace detail {
+
+inline bool is_idempotent(const curl_request& request) noexcept {
+  return request.idempotent.value_or(is_idempotent_method(request.method));
+}
+
+}  // namespace detail
 }  // namespace seawall

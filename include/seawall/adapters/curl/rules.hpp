@@ -1,19 +1,19 @@
-// Which requests may be sent, and which may be sent again.
+// Which requests may be sent, which may be sent again, and what libcurl's errors mean to a pipeline.
 #pragma once
+
+#include <curl/curl.h>
 
 #include <string>
 #include <string_view>
 
 #include "seawall/adapters/curl/messages.hpp"
+#include "seawall/core/client_verdicts.hpp"
 #include "seawall/core/context.hpp"
+#include "seawall/core/verdict.hpp"
 #include "seawall/detail/header_text.hpp"
 #include "seawall/http.hpp"
 
 namespace seawall::detail {
-
-inline bool is_idempotent(const curl_request& request) noexcept {
-  return request.idempotent.value_or(is_idempotent_method(request.method));
-}
 
 inline bool has_header(const curl_request& request, std::string_view wanted) noexcept {
   for (const auto& [name, value] : request.headers) {
@@ -43,6 +43,70 @@ inline std::string request_problem(const curl_request& request, const context& c
            " twice; give the call .idempotent = false or an .idempotency_key";
   }
   return {};
+}
+
+enum class curl_cause {
+  stopped,      ///< by cancellation, or by a callback of the user's
+  bad_address,  ///< the caller's URL, or after sending, the server's redirect
+  bad_setup,    ///< the caller's options, files or callbacks
+  too_large,    ///< for a limit on this side
+  this_host,    ///< it has run out of memory, ports or the like
+  certificate,  ///< one side does not accept the other's
+  bad_reply,    ///< which the same request would get again
+  other         ///< the server or the network
+};
+
+constexpr curl_cause cause_of(CURLcode error) noexcept {
+  switch (error) {
+    case CURLE_ABORTED_BY_CALLBACK: return curl_cause::stopped;
+    case CURLE_UNSUPPORTED_PROTOCOL:
+    case CURLE_URL_MALFORMAT: return curl_cause::bad_address;
+    case CURLE_NOT_BUILT_IN:
+    case CURLE_BAD_FUNCTION_ARGUMENT:
+    case CURLE_UNKNOWN_OPTION:
+    case CURLE_SETOPT_OPTION_SYNTAX:
+    case CURLE_READ_ERROR:
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_SSL_CIPHER:
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_SSL_CRL_BADFILE:
+    case CURLE_SSL_ENGINE_NOTFOUND:
+    case CURLE_SSL_ENGINE_SETFAILED:
+    case CURLE_SSL_ENGINE_INITFAILED: return curl_cause::bad_setup;
+#if LIBCURL_VERSION_NUM >= 0x080600
+    case CURLE_TOO_LARGE:
+#endif
+    case CURLE_FILESIZE_EXCEEDED: return curl_cause::too_large;
+    case CURLE_FAILED_INIT:
+    case CURLE_OUT_OF_MEMORY:
+    case CURLE_INTERFACE_FAILED:
+    case CURLE_UNRECOVERABLE_POLL: return curl_cause::this_host;
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_ISSUER_ERROR:
+    case CURLE_SSL_PINNEDPUBKEYNOTMATCH:
+    case CURLE_SSL_INVALIDCERTSTATUS:
+    case CURLE_SSL_CLIENTCERT: return curl_cause::certificate;
+    case CURLE_HTTP_RETURNED_ERROR:
+    case CURLE_TOO_MANY_REDIRECTS:
+    case CURLE_BAD_CONTENT_ENCODING: return curl_cause::bad_reply;
+    default: return curl_cause::other;
+  }
+}
+
+/// `error` is not `CURLE_OK`.
+constexpr verdict judge_curl_error(CURLcode error, bool sent, duration retry_after) noexcept {
+  const verdict failed = sent ? verdict::transient(retry_after) : verdict::not_sent();
+  switch (cause_of(error)) {
+    case curl_cause::stopped: return stopped_here(sent ? verdict::ignored() : failed);
+    case curl_cause::bad_address: return sent ? verdict::permanent() : bad_request();
+    case curl_cause::bad_setup:
+    case curl_cause::too_large: return sent ? unusable_exchange() : bad_request();
+    case curl_cause::this_host: return excused(failed);
+    case curl_cause::certificate: return amended(failed, 0, fact::overload);
+    case curl_cause::bad_reply: return sent ? verdict::permanent() : failed;
+    case curl_cause::other: break;
+  }
+  return failed;
 }
 
 }  // namespace seawall::detail

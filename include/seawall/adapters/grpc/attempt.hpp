@@ -1,4 +1,4 @@
-// One unary RPC, for blocking and callback stubs alike.
+// One unary RPC, for blocking and callback stubs alike, and what its end means to a pipeline.
 #pragma once
 
 #include <grpcpp/client_context.h>
@@ -10,13 +10,48 @@
 #include <string>
 #include <utility>
 
-#include "seawall/adapters/grpc/status.hpp"
+#include "seawall/core/classify.hpp"
 #include "seawall/core/context.hpp"
 #include "seawall/core/timer_queue.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/header_text.hpp"
 
 namespace seawall {
+namespace detail {
+duration pushback_of(const grpc::ClientContext& rpc);
+verdict judge_rpc(const grpc::Status& status, duration pushback, bool ended_here) noexcept;
+}  // namespace detail
+
+template <class Message>
+struct grpc_reply {
+  grpc::Status status{};
+
+  /// Empty unless the status is OK.
+  Message message{};
+
+  /// The wait that the server has asked for. Negative if it has asked for no retry.
+  duration pushback{};
+
+  /// The status is not the server's: this side refused to send the request, or cancelled it.
+  bool ended_here = false;
+
+  /// What a pipeline makes of this reply, unless it has a classifier.
+  [[nodiscard]] seawall::verdict verdict() const noexcept {
+    return detail::judge_rpc(status, pushback, ended_here);
+  }
+
+  [[nodiscard]] bool ok() const noexcept { return status.ok(); }
+};
+
+template <class Message>
+struct result_traits<grpc_reply<Message>> {
+  static verdict classify(const grpc_reply<Message>& reply) noexcept { return reply.verdict(); }
+};
+
+/// The verdict on an RPC that has finished in `rpc`. It is never `not_sent`: no status proves that.
+[[nodiscard]] inline verdict grpc_verdict(const grpc::Status& status, const grpc::ClientContext& rpc) {
+  return detail::judge_rpc(status, detail::pushback_of(rpc), false);
+}
 
 struct grpc_options {
   /// Gets each attempt's new context before its RPC: for metadata, credentials or `set_wait_for_ready`. A
@@ -30,14 +65,16 @@ struct grpc_options {
 namespace detail {
 
 /// What a call's attempts share, and only read.
-template <class Stub, class Request>
+template <class Stub, class Method, class Request>
 struct grpc_target {
-  grpc_target(std::shared_ptr<Stub> to, Request message, grpc_options given)
-      : stub(std::move(to)), request(std::move(message)), options(std::move(given)) {
+  grpc_target(std::shared_ptr<Stub> to, Method rpc, Request message, grpc_options given)
+      : stub(std::move(to)), method(rpc), request(std::move(message)), options(std::move(given)) {
     check_not_null("grpc.stub", stub != nullptr);
+    check_not_null("grpc.method", method != nullptr);
   }
 
   const std::shared_ptr<Stub> stub;
+  const Method method;
   const Request request;
   const grpc_options options;
 };

@@ -1,8 +1,7 @@
-// How a Kafka queue is set up, and the topics that follow from that.
+// How a Kafka queue is set up.
 #pragma once
 
 #include <chrono>
-#include <cstddef>
 #include <map>
 #include <memory>
 #include <string>
@@ -10,9 +9,7 @@
 #include <vector>
 
 #include "seawall/core/real_clock.hpp"
-#include "seawall/detail/check.hpp"
 #include "seawall/detail/function.hpp"
-#include "seawall/durable/message.hpp"
 #include "seawall/durable/redelivery/options.hpp"
 
 namespace seawall {
@@ -48,52 +45,4 @@ struct kafka_options {
   std::shared_ptr<seawall::clock> clock = real_clock();
 };
 
-namespace detail::kafka {
-
-class topic_names {
- public:
-  explicit topic_names(const kafka_options& options) : tiers_(options.retry_tiers), names_{options.topic} {
-    check_name("kafka.topic", options.topic, 1, 160);
-    check_name("kafka.group", options.group, 0, 79);  // with the rest, within Kafka's 249
-    check_length("kafka.retry_tiers", tiers_.size(), 1, 16, "tiers");
-    const std::string stem = options.group.empty() ? options.topic : options.topic + '.' + options.group;
-    duration below{};
-    for (const duration tier : tiers_) {
-      if (tier <= below)
-        bad_option("kafka.retry_tiers", to_text(tier).data(), "each above 0 and the one before");
-      below = tier;
-      names_.push_back(stem + ".retry." + std::to_string(names_.size()));
-    }
-    names_.push_back(stem + ".dead");
-  }
-
-  [[nodiscard]] const std::vector<std::string>& all() const noexcept { return names_; }
-  [[nodiscard]] const std::string& first() const noexcept { return names_.front(); }
-  [[nodiscard]] const std::string& dead() const noexcept { return names_.back(); }
-
-  /// How long one record may hold up those behind it. Any less, and a backlog would be rewritten too often.
-  [[nodiscard]] duration longest_stay() const noexcept {
-    return larger<duration>(tiers_.back(), std::chrono::minutes(1));
-  }
-
-  [[nodiscard]] const std::string& retry(duration wait) const noexcept {
-    std::size_t tier = 0;
-    while (tier + 1 < tiers_.size() && wait > tiers_[tier]) ++tier;
-    return names_[tier + 1];
-  }
-
- private:
-  static void check_name(const char* field, const std::string& name, std::size_t low, std::size_t high) {
-    check_size(field, name, low, high);
-    const char* const legal = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
-    if (name.find_first_not_of(legal) != std::string::npos || name == "." || name == "..") {
-      bad_option(field, "not a name that Kafka takes", "letters, digits, '.', '_' and '-'");
-    }
-  }
-
-  std::vector<any_duration> tiers_;
-  std::vector<std::string> names_;
-};
-
-}  // namespace detail::kafka
 }  // namespace seawall

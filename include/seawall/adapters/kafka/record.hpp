@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "seawall/adapters/kafka/library.hpp"
+#include "seawall/adapters/kafka/client.hpp"
 #include "seawall/durable/delivery.hpp"
 
 namespace seawall::detail::kafka {

@@ -13,7 +13,6 @@
 #include <utility>
 #include <vector>
 
-#include "seawall/adapters/postgres/statement.hpp"
 #include "seawall/adapters/postgres/values.hpp"
 #include "seawall/adapters/postgres/waiting.hpp"
 #include "seawall/detail/exceptions.hpp"

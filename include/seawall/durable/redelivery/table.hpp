@@ -11,7 +11,7 @@
 
 #include "seawall/durable/message.hpp"
 #include "seawall/durable/redelivery/options.hpp"
-#include "seawall/durable/store.hpp"
+#include "seawall/durable/transaction.hpp"
 
 namespace seawall::detail::redelivery {
 

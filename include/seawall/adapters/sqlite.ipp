@@ -1,22 +1,82 @@
-// A store's SQLite connection, and the transactions that take turns on it.
+// How a SQLite store is opened, and its transactions.
 #pragma once
 
-#include <sqlite3.h>
-
 #include <cerrno>
-#include <chrono>
 #include <condition_variable>
 #include <mutex>
-#include <string>
+#include <system_error>
 #include <thread>
 
-#include "seawall/adapters/sqlite/checkpoints.hpp"
-#include "seawall/adapters/sqlite/connection.hpp"
+#include "seawall/adapters/sqlite.hpp"
 #include "seawall/adapters/sqlite/session.hpp"
+#include "seawall/detail/check.hpp"
+#include "seawall/detail/exceptions.hpp"
+#include "seawall/detail/list.hpp"
 #include "seawall/detail/random.hpp"
+#include "seawall/durable/store_error.hpp"
 
-namespace seawall::detail {
+namespace seawall {
+namespace detail {
 
+struct close_sqlite {
+  void operator()(sqlite3* connection) const noexcept { sqlite3_close_v2(connection); }
+};
+
+using sqlite_connection = std::unique_ptr<sqlite3, close_sqlite>;
+
+/// Creates the file if need be. One thread at a time may use the connection.
+inline sqlite_connection open_sqlite(const std::string& path) {
+  errno = 0;
+  sqlite3* made = nullptr;
+  const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+  const int status = sqlite3_open_v2(path.c_str(), &made, flags, nullptr);
+  sqlite_connection connection(made);
+  if (status != SQLITE_OK) {
+    const int cause = made != nullptr ? sqlite3_system_errno(made) : ENOMEM;
+    raise(store_error(store_errc::unavailable, "SQLite: " + path + ": " + sqlite3_errmsg(made) + ": " +
+                                                   std::generic_category().message(cause)));
+  }
+  return connection;
+}
+
+/// Checkpoints that no write can overlap, in place of SQLite's automatic ones.
+///
+/// Before 3.51.3, SQLite can lose commits if another connection starts the write-ahead log afresh just as a
+/// checkpoint begins. Only a writer can do that, so a second connection holds the write lock meanwhile.
+/// SQLITE_CHECKPOINT_FULL would not do: it goes ahead without the lock if it cannot get it.
+///
+/// It belongs to the thread that is using the connection, which must outlive it.
+class sqlite_checkpoints : pinned {
+ public:
+  /// `connection` is open on `path`.
+  sqlite_checkpoints(sqlite3* connection, const std::string& path) {
+    const char* const file = sqlite3_db_filename(connection, "main");
+    if (file == nullptr || *file == '\0') return;  // it is in memory, and has no log
+    lock_holder_ = open_sqlite(path);
+    sqlite3_wal_hook(connection, after_commit, lock_holder_.get());
+  }
+
+ private:
+  static constexpr int pages_between = 1000;  // as SQLite has it
+
+  // The commit stands whatever happens here. If another writer is quicker, a later commit tries again.
+  static int after_commit(void* state, sqlite3* connection, const char* database, int pages) noexcept {
+    auto* const holder = static_cast<sqlite3*>(state);
+    if (pages >= pages_between && run(holder, "BEGIN IMMEDIATE")) {
+      sqlite3_wal_checkpoint(connection, database);
+      run(holder, "ROLLBACK");
+    }
+    return SQLITE_OK;
+  }
+
+  static bool run(sqlite3* connection, const char* statement) noexcept {
+    return sqlite3_exec(connection, statement, nullptr, nullptr, nullptr) == SQLITE_OK;
+  }
+
+  sqlite_connection lock_holder_;
+};
+
+/// A store's connection, and the transactions that take turns on it.
 class sqlite_database final : public sql_database {
  public:
   sqlite_database(const std::string& path, duration timeout, bool sync)
@@ -128,4 +188,23 @@ class sqlite_database final : public sql_database {
   sqlite_session session_;
 };
 
-}  // namespace seawall::detail
+}  // namespace detail
+
+SEAWALL_COLD_SOURCE store sqlite_store(const std::filesystem::path& path, const sqlite_options& options) {
+  detail::check_not_negative("sqlite_store.timeout", options.timeout);
+  const std::u8string utf8 = path.u8string();
+  const std::string name(utf8.begin(), utf8.end());
+  // SQLite would take an empty name for a temporary file, and stop reading at a null.
+  if (name.empty() || name.find('\0') != std::string::npos) {
+    detail::bad_option("sqlite_store.path", "empty or holds a null", "the name of a file");
+  }
+  return detail::store_access::make(
+      std::make_shared<detail::sqlite_database>(name, options.timeout, options.sync), options.clock);
+}
+
+SEAWALL_SOURCE open_transaction in_transaction(sqlite3* connection) {
+  detail::check_not_null("in_transaction.connection", connection != nullptr);
+  return detail::store_access::make(std::make_shared<detail::sqlite_session>(connection, false));
+}
+
+}  // namespace seawall

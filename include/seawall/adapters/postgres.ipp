@@ -1,20 +1,20 @@
-// PostgreSQL transactions, which are done again when that is safe and may help.
+// A PostgreSQL store and its transactions, which are done again when that is safe and may help.
 #pragma once
 
-#include <chrono>
 #include <exception>
-#include <memory>
 #include <optional>
-#include <string>
 #include <utility>
 
+#include "seawall/adapters/postgres.hpp"
 #include "seawall/adapters/postgres/pool.hpp"
 #include "seawall/adapters/postgres/session.hpp"
+#include "seawall/detail/check.hpp"
 #include "seawall/detail/exceptions.hpp"
 #include "seawall/durable/sql.hpp"
 #include "seawall/durable/store_error.hpp"
 
-namespace seawall::detail {
+namespace seawall {
+namespace detail {
 
 class postgres_database final : public sql_database {
  public:
@@ -88,4 +88,30 @@ class postgres_database final : public sql_database {
   const std::shared_ptr<postgres_pool> pool_;
 };
 
-}  // namespace seawall::detail
+}  // namespace detail
+
+SEAWALL_COLD_SOURCE store postgres_store(const std::string& address, const postgres_options& options) {
+  detail::check_between<duration>("postgres_store.timeout", options.timeout, std::chrono::milliseconds(1),
+                                  std::chrono::hours(24));
+  detail::check_between("postgres_store.max_connections", options.max_connections, 1,
+                        detail::most_postgres_connections);
+  if (address.find('\0') != std::string::npos) {
+    detail::bad_option("postgres_store.address", "a string with a null", "a libpq connection string");
+  }
+  // The server would cut a longer name short, and two tenants could then share it.
+  detail::check_size("postgres_store.schema", options.schema, 0, 63);
+  if (options.schema.find('\0') != std::string::npos) {
+    detail::bad_option("postgres_store.schema", "a string with a null", "the name of a schema");
+  }
+  return detail::store_access::make(
+      std::make_shared<detail::postgres_database>(address, options.timeout, options.max_connections),
+      options.clock, options.schema);
+}
+
+SEAWALL_SOURCE open_transaction in_transaction(PGconn* connection) {
+  detail::check_not_null("in_transaction.connection", connection != nullptr);
+  return detail::store_access::make(
+      std::make_shared<detail::postgres_session>(connection, duration::max(), std::chrono::seconds(1)));
+}
+
+}  // namespace seawall

@@ -1,20 +1,38 @@
-// One request's way through a process pool, and each way that it can end.
+// A process pool and its calls.
 #pragma once
 
 #include <cstdint>
 #include <optional>
-#include <string>
-#include <string_view>
-#include <utility>
 
 #include "seawall/core/classify.hpp"
 #include "seawall/core/context.hpp"
 #include "seawall/detail/platform.hpp"
 #include "seawall/process/entrance.hpp"
-#include "seawall/process/messages.hpp"
+#include "seawall/process/serving.hpp"
 #include "seawall/process/supervisor.hpp"
+#include "seawall/process_pool.hpp"
 
-namespace seawall::detail {
+namespace seawall {
+namespace detail {
+
+inline void check_options(const process_pool_options& options) {
+  if (options.command.empty() || options.command.front().empty()) {
+    bad_option("process_pool.command", "empty", "a program, and any arguments");
+  }
+  for (const std::string& argument : options.command) {
+    if (argument.find('\0') == std::string::npos) continue;
+    bad_option("process_pool.command", "text with a null character", "text without one");
+  }
+  check_between("process_pool.workers", options.workers, 1, 1'000);
+  check_at_least("process_pool.max_queued", options.max_queued, 0);
+  check_not_negative("process_pool.max_wait", options.max_wait);
+  check_between<std::size_t>("process_pool.max_message_bytes", options.max_message_bytes, 1, 1U << 30U);
+  if (options.max_memory_bytes) {
+    check_at_least<std::size_t>("process_pool.max_memory_bytes", *options.max_memory_bytes, 1);
+  }
+  if (options.max_calls) check_at_least("process_pool.max_calls", *options.max_calls, 1);
+  check_positive("process_pool.start_timeout", options.start_timeout);
+}
 
 /// What a pool's copies, and its calls in flight, share.
 struct process_pool_state {
@@ -30,6 +48,7 @@ struct process_pool_state {
   const std::uint64_t host = process_id();
 };
 
+/// One request's way through a pool, and each way that it can end.
 class process_call : pinned {
  public:
   process_call(process_pool_state& pool, const context& ctx) noexcept
@@ -154,4 +173,49 @@ class process_call : pinned {
   process_worker* worker_ = nullptr;
 };
 
-}  // namespace seawall::detail
+SEAWALL_COLD_SOURCE int serve_requests(const shared_function<std::string(std::string_view)>& handler) {
+  return worker_session().serve(handler);
+}
+
+}  // namespace detail
+
+SEAWALL_COLD_SOURCE process_pool::process_pool(process_pool_options options) {
+  detail::check_options(options);
+  const detail::uncancellable_thread meanwhile;
+  state_.reset(new detail::process_pool_state(std::move(options)), [](detail::process_pool_state* made) {
+    const detail::uncancellable_thread until_the_workers_have_gone;
+    if (made->is_ours()) delete made;  // a forked child must leave its parent's workers alone
+  });
+}
+
+SEAWALL_SOURCE std::string process_pool::invoke(context& ctx, std::string_view request) const {
+  process_reply reply = try_invoke(ctx, request);
+  if (reply.ok()) return std::move(reply.body);
+  const verdict judged = reply.verdict();
+  const bool is_plain = judged == verdict::transient() && judged.blames_dependency();
+  if (!is_plain) ctx.report(judged);
+  if (reply.error) detail::raise(*reply.error);
+  detail::raise(rejected_error(*reply.rejection, reply.sent));
+}
+
+SEAWALL_SOURCE process_reply process_pool::try_invoke(const context& ctx, std::string_view request) const {
+  const detail::uncancellable_thread meanwhile;
+  const auto kept = state_;
+  return detail::process_call(*kept, ctx).run(request);
+}
+
+SEAWALL_SOURCE void process_pool::shutdown() const {
+  const detail::uncancellable_thread meanwhile;
+  const auto kept = state_;
+  if (!kept->is_ours()) return;
+  kept->entrance.close();
+  kept->supervisor.dismiss_all();
+}
+
+SEAWALL_SOURCE process_pool_snapshot process_pool::snapshot() const noexcept {
+  if (!state_->is_ours()) return {};
+  const bulkhead_snapshot load = state_->entrance.snapshot();
+  return {load.in_use, load.queued, load.max_concurrent, load.max_queued, state_->supervisor.started()};
+}
+
+}  // namespace seawall
