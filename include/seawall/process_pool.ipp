@@ -4,8 +4,6 @@
 #include <cstdint>
 #include <optional>
 
-#include "seawall/core/classify.hpp"
-#include "seawall/core/context.hpp"
 #include "seawall/detail/platform.hpp"
 #include "seawall/process/entrance.hpp"
 #include "seawall/process/serving.hpp"
@@ -54,17 +52,14 @@ class process_call : pinned {
   process_call(process_pool_state& pool, const context& ctx) noexcept
       : pool_(pool), ctx_(ctx), visit_(pool.entrance, ctx) {}
 
-  process_call(const process_call&) = delete;
-  process_call& operator=(const process_call&) = delete;
-
   ~process_call() {
     if (worker_ != nullptr) pool_.supervisor.give_back(*worker_);
   }
 
   process_reply run(std::string_view request) {
     if (request.size() > pool_.options.max_message_bytes) {
-      const std::string problem = over_limit("the request", std::to_string(request.size()));
-      return {.error = error(process_errc::request_too_large, problem), .sent = has_sent()};
+      return failed(process_errc::request_too_large,
+                    over_limit("the request", std::to_string(request.size())));
     }
     if (!pool_.is_ours()) return refused(errc::shut_down);
     const std::optional<errc> refusal = visit_.enter();
@@ -80,10 +75,8 @@ class process_call : pinned {
       if (report.sent) note_sent();
       if (report.is == result::done) return reply_in(answer);
       if (report.is == result::stopped) return stopped();
-      if (report.sent || !may_resend) {
-        return {.error = error(process_errc::crashed, name() + " " + report.problem, report.signal),
-                .sent = has_sent()};
-      }
+      if (report.sent || !may_resend)
+        return failed(process_errc::crashed, name() + " " + report.problem, report.signal);
     }
   }
 
@@ -109,10 +102,10 @@ class process_call : pinned {
     }
     if (report.is == result::done) report = worker_->await_ready(ctx_);
     if (report.is == result::failed) {
-      const process_error cause =
-          error(process_errc::cannot_start, name() + " cannot start: " + report.problem, report.signal);
-      return process_reply{
-          .error = cause, .sent = has_sent(), .retry_after = restarts.failed(worker_->round, cause, env)};
+      process_reply reply =
+          failed(process_errc::cannot_start, name() + " cannot start: " + report.problem, report.signal);
+      reply.retry_after = restarts.failed(worker_->round, *reply.error, env);
+      return reply;
     }
     if (report.is == result::done) restarts.succeeded();
     if (report.is == result::stopped || must_stop(ctx_)) return stopped();
@@ -122,10 +115,9 @@ class process_call : pinned {
   process_reply reply_in(channel_message& answer) const {
     if (answer.header.kind == message_kind::reply) return {.body = std::move(answer.body)};
     if (answer.header.kind == message_kind::reply_too_large) {
-      const std::string problem = over_limit("the reply of " + name(), answer.body);
-      return {.error = error(process_errc::reply_too_large, problem)};
+      return failed(process_errc::reply_too_large, over_limit("the reply of " + name(), answer.body));
     }
-    return {.error = error(process_errc::threw, name() + " threw: " + answer.body)};
+    return failed(process_errc::threw, name() + " threw: " + answer.body);
   }
 
   // A verdict is on the whole attempt, which may send several requests. Once one has gone, none says "not
@@ -163,8 +155,8 @@ class process_call : pinned {
            std::to_string(pool_.options.max_message_bytes);
   }
 
-  static process_error error(process_errc code, const std::string& problem, int signal = 0) {
-    return {code, "seawall: " + problem, signal};
+  [[nodiscard]] process_reply failed(process_errc code, const std::string& problem, int signal = 0) const {
+    return {.error = process_error(code, "seawall: " + problem, signal), .sent = has_sent()};
   }
 
   process_pool_state& pool_;

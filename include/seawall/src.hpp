@@ -17,7 +17,6 @@
 #include "seawall/seawall.hpp"
 
 // The durable parts and the process pool.
-#include "seawall/durable/fence_table.ipp"
 #include "seawall/durable/idempotency.ipp"
 #include "seawall/durable/leases.ipp"
 #include "seawall/durable/redelivery.ipp"

@@ -42,8 +42,6 @@ class manual_clock final : public clock, public scheduler {
   };
 
   explicit manual_clock(mode waits = mode::jumping) noexcept : clock(false), mode_(waits) {}
-  manual_clock(const manual_clock&) = delete;
-  manual_clock& operator=(const manual_clock&) = delete;
 
   ~manual_clock() override {
     while (!actions_.empty()) delete &actions_.pop_front();
@@ -139,9 +137,6 @@ class manual_clock final : public clock, public scheduler {
       owner.waiters_.push_back(*this);
       owner.waiter_came_.notify_all();
     }
-
-    alarm(const alarm&) = delete;
-    alarm& operator=(const alarm&) = delete;
 
     ~alarm() {
       owner.timers_.cancel(*this);

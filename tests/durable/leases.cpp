@@ -11,7 +11,6 @@
 
 #include "child.hpp"
 #include "refusals.hpp"
-#include "seawall/durable/fence_table.hpp"
 
 namespace durable::holding {
 namespace {

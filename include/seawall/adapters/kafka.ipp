@@ -18,7 +18,8 @@ class scan : client {
   scan(const settings& chosen, problems& heard, const std::string& topic)
       : client(heard),
         timeout_ms_(chosen.timeout_ms()),
-        handle_(open(RD_KAFKA_CONSUMER, with_ends(chosen.copy()))),
+        handle_(open(RD_KAFKA_CONSUMER,
+                     chosen.copy({{"enable.partition.eof", "true"}, {"fetch.wait.max.ms", "10"}}))),
         reading_{topic, -1},
         partitions_(count_partitions()) {}
 
@@ -40,12 +41,6 @@ class scan : client {
   }
 
  private:
-  static owned<rd_kafka_conf_t> with_ends(owned<rd_kafka_conf_t> conf) noexcept {
-    rd_kafka_conf_set(conf.get(), "enable.partition.eof", "true", nullptr, 0);
-    rd_kafka_conf_set(conf.get(), "fetch.wait.max.ms", "10", nullptr, 0);
-    return conf;
-  }
-
   void check(rd_kafka_resp_err_t code) const {
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return;
     rd_kafka_poll(handle_.get(), 0);
@@ -80,6 +75,7 @@ class scan : client {
 }  // namespace detail::kafka
 
 SEAWALL_COLD_SOURCE kafka_queue::kafka_queue(const kafka_options& options) {
+  detail::check_not_null("kafka.clock", options.clock != nullptr);
   state_.reset(new detail::kafka::queue_state(options), [host = host_](detail::kafka::queue_state* made) {
     if (host == detail::process_id()) delete made;  // a forked child would wait for threads that it lacks
   });

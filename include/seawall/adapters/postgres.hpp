@@ -10,7 +10,10 @@
 #include <memory>
 #include <string>
 
-#include "seawall/durable/all.hpp"
+#include "seawall/durable/idempotency.hpp"
+#include "seawall/durable/leases.hpp"
+#include "seawall/durable/redelivery.hpp"
+#include "seawall/seawall.hpp"
 
 namespace seawall {
 

@@ -8,10 +8,6 @@
 #include "seawall/adapters/postgres.hpp"
 #include "seawall/adapters/postgres/pool.hpp"
 #include "seawall/adapters/postgres/session.hpp"
-#include "seawall/detail/check.hpp"
-#include "seawall/detail/exceptions.hpp"
-#include "seawall/durable/sql.hpp"
-#include "seawall/durable/store_error.hpp"
 
 namespace seawall {
 namespace detail {
@@ -23,7 +19,7 @@ class postgres_database final : public sql_database {
         begin_(begin_script(timeout)),
         pool_(std::make_shared<postgres_pool>(std::move(address), timeout, max_connections)) {}
 
-  void transact(sql_intent intent, const sql_terms& terms, sql_work work) override {
+  void transact(sql_intent intent, const sql_terms& terms, const sql_work& work) override {
     using trouble = postgres_session::trouble;
     const auto held = std::make_shared<postgres_pool::loan>(pool_, terms.limit);
     postgres_connection& connection = held->connection;
@@ -104,8 +100,8 @@ SEAWALL_COLD_SOURCE store postgres_store(const std::string& address, const postg
     detail::bad_option("postgres_store.schema", "a string with a null", "the name of a schema");
   }
   return detail::store_access::make(
-      std::make_shared<detail::postgres_database>(address, options.timeout, options.max_connections),
-      options.clock, options.schema);
+      {std::make_shared<detail::postgres_database>(address, options.timeout, options.max_connections),
+       options.clock, options.schema});
 }
 
 SEAWALL_SOURCE open_transaction in_transaction(PGconn* connection) {

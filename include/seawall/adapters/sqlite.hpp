@@ -9,7 +9,10 @@
 #include <filesystem>
 #include <memory>
 
-#include "seawall/durable/all.hpp"
+#include "seawall/durable/idempotency.hpp"
+#include "seawall/durable/leases.hpp"
+#include "seawall/durable/redelivery.hpp"
+#include "seawall/seawall.hpp"
 
 namespace seawall {
 

@@ -9,20 +9,12 @@
 
 #include "seawall/adapters/sqlite.hpp"
 #include "seawall/adapters/sqlite/session.hpp"
-#include "seawall/detail/check.hpp"
-#include "seawall/detail/exceptions.hpp"
-#include "seawall/detail/list.hpp"
 #include "seawall/detail/random.hpp"
-#include "seawall/durable/store_error.hpp"
 
 namespace seawall {
 namespace detail {
 
-struct close_sqlite {
-  void operator()(sqlite3* connection) const noexcept { sqlite3_close_v2(connection); }
-};
-
-using sqlite_connection = std::unique_ptr<sqlite3, close_sqlite>;
+using sqlite_connection = std::unique_ptr<sqlite3, c_deleter<sqlite3_close_v2>>;
 
 /// Creates the file if need be. One thread at a time may use the connection.
 inline sqlite_connection open_sqlite(const std::string& path) {
@@ -45,36 +37,27 @@ inline sqlite_connection open_sqlite(const std::string& path) {
 /// checkpoint begins. Only a writer can do that, so a second connection holds the write lock meanwhile.
 /// SQLITE_CHECKPOINT_FULL would not do: it goes ahead without the lock if it cannot get it.
 ///
-/// It belongs to the thread that is using the connection, which must outlive it.
-class sqlite_checkpoints : pinned {
- public:
-  /// `connection` is open on `path`.
-  sqlite_checkpoints(sqlite3* connection, const std::string& path) {
-    const char* const file = sqlite3_db_filename(connection, "main");
-    if (file == nullptr || *file == '\0') return;  // it is in memory, and has no log
-    lock_holder_ = open_sqlite(path);
-    sqlite3_wal_hook(connection, after_commit, lock_holder_.get());
-  }
-
- private:
-  static constexpr int pages_between = 1000;  // as SQLite has it
+/// `connection` is open on `path`. Returns the second connection, which must be kept for as long as it
+/// commits.
+inline sqlite_connection take_over_checkpoints(sqlite3* connection, const std::string& path) {
+  const char* const file = sqlite3_db_filename(connection, "main");
+  if (file == nullptr || *file == '\0') return nullptr;  // it is in memory, and has no log
 
   // The commit stands whatever happens here. If another writer is quicker, a later commit tries again.
-  static int after_commit(void* state, sqlite3* connection, const char* database, int pages) noexcept {
+  const auto after_commit = [](void* state, sqlite3* writer, const char* database, int pages) noexcept {
+    constexpr int pages_between = 1000;  // as SQLite has it
     auto* const holder = static_cast<sqlite3*>(state);
-    if (pages >= pages_between && run(holder, "BEGIN IMMEDIATE")) {
-      sqlite3_wal_checkpoint(connection, database);
-      run(holder, "ROLLBACK");
+    if (pages >= pages_between &&
+        sqlite3_exec(holder, "BEGIN IMMEDIATE", nullptr, nullptr, nullptr) == SQLITE_OK) {
+      sqlite3_wal_checkpoint(writer, database);
+      sqlite3_exec(holder, "ROLLBACK", nullptr, nullptr, nullptr);
     }
     return SQLITE_OK;
-  }
-
-  static bool run(sqlite3* connection, const char* statement) noexcept {
-    return sqlite3_exec(connection, statement, nullptr, nullptr, nullptr) == SQLITE_OK;
-  }
-
-  sqlite_connection lock_holder_;
-};
+  };
+  sqlite_connection lock_holder = open_sqlite(path);
+  sqlite3_wal_hook(connection, after_commit, lock_holder.get());
+  return lock_holder;
+}
 
 /// A store's connection, and the transactions that take turns on it.
 class sqlite_database final : public sql_database {
@@ -82,7 +65,7 @@ class sqlite_database final : public sql_database {
   sqlite_database(const std::string& path, duration timeout, bool sync)
       : timeout_(timeout),
         connection_(open_sqlite(path)),
-        checkpoints_(connection_.get(), path),
+        checkpoint_lock_(take_over_checkpoints(connection_.get(), path)),
         session_(connection_.get(), true) {
     give_up_at_ = after(std::chrono::steady_clock::now(), timeout_);
     sqlite3_extended_result_codes(connection_.get(), 1);
@@ -100,7 +83,7 @@ class sqlite_database final : public sql_database {
 
   // A thread that waits for another connection's write does so out of turn. So it holds up no reader, and
   // threads behind a stuck writer each wait one timeout.
-  void transact(sql_intent intent, const sql_terms& terms, sql_work work) override {
+  void transact(sql_intent intent, const sql_terms& terms, const sql_work& work) override {
     const time_point give_up_at = after(std::chrono::steady_clock::now(), timeout_);
     while (!try_transact(intent, terms, work, give_up_at)) pause();
   }
@@ -125,7 +108,7 @@ class sqlite_database final : public sql_database {
     sqlite_database& database;
   };
 
-  bool try_transact(sql_intent intent, const sql_terms& terms, sql_work work, time_point give_up_at) {
+  bool try_transact(sql_intent intent, const sql_terms& terms, const sql_work& work, time_point give_up_at) {
     const turn mine(*this, terms);
     return try_or_handle(
         [&] {
@@ -184,7 +167,7 @@ class sqlite_database final : public sql_database {
   // These belong to the thread whose turn it is.
   time_point give_up_at_;
   sqlite_connection connection_;
-  sqlite_checkpoints checkpoints_;
+  sqlite_connection checkpoint_lock_;
   sqlite_session session_;
 };
 
@@ -199,7 +182,7 @@ SEAWALL_COLD_SOURCE store sqlite_store(const std::filesystem::path& path, const 
     detail::bad_option("sqlite_store.path", "empty or holds a null", "the name of a file");
   }
   return detail::store_access::make(
-      std::make_shared<detail::sqlite_database>(name, options.timeout, options.sync), options.clock);
+      {std::make_shared<detail::sqlite_database>(name, options.timeout, options.sync), options.clock});
 }
 
 SEAWALL_SOURCE open_transaction in_transaction(sqlite3* connection) {

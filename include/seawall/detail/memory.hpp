@@ -51,6 +51,12 @@ SEAWALL_COLD shared<T> share(Args&&... args) {
   return {new T(std::forward<Args>(args)...), [](void* object) { delete static_cast<T*>(object); }};
 }
 
+/// For a `unique_ptr` to an object of a C library.
+template <auto Destroy>
+struct c_deleter {
+  void operator()(auto* object) const noexcept { Destroy(object); }
+};
+
 /// Value-initialized elements.
 template <class T>
 class heap_array : pinned {

@@ -23,7 +23,6 @@
 #include <type_traits>
 #include <utility>
 
-#include "seawall/core/time.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/function.hpp"
 #include "seawall/durable/store.hpp"

@@ -24,16 +24,6 @@ inline constexpr std::int64_t prune_batch = 64;
 /// Refers to a session. A record that is past `expires_at` counts as absent, whether or not it is pruned.
 class idempotency_records {
  public:
-  static void create(const store& where) {
-    require_schema(where, "idempotency", 1,
-                   {R"(
-      CREATE TABLE seawall_idempotency (
-        scope {bytes} NOT NULL, request_key {bytes} NOT NULL, owner {bytes} NOT NULL, attempt BIGINT NOT NULL,
-        state BIGINT NOT NULL, lease_ends_at BIGINT NOT NULL, expires_at BIGINT NOT NULL, status BIGINT,
-        payload {bytes} NOT NULL, body {bytes}, PRIMARY KEY (scope, request_key)))",
-                    "CREATE INDEX seawall_idempotency_by_expiry ON seawall_idempotency (expires_at)"});
-  }
-
   idempotency_records(sql_session& sql, const idempotency_options& options) noexcept
       : sql_(sql), options_(options) {}
 
@@ -208,12 +198,18 @@ SEAWALL_COLD_SOURCE idempotency_table::idempotency_table(store where, const idem
     : store_(std::move(where)), options_(options) {
   detail::check_positive("idempotency.lease", options.lease);
   detail::check_positive("idempotency.retention", options.retention);
-  detail::idempotency_records::create(store_);
+  detail::require_schema(store_, "idempotency", 1,
+                         {R"(
+      CREATE TABLE seawall_idempotency (
+        scope {bytes} NOT NULL, request_key {bytes} NOT NULL, owner {bytes} NOT NULL, attempt BIGINT NOT NULL,
+        state BIGINT NOT NULL, lease_ends_at BIGINT NOT NULL, expires_at BIGINT NOT NULL, status BIGINT,
+        payload {bytes} NOT NULL, body {bytes}, PRIMARY KEY (scope, request_key)))",
+                          "CREATE INDEX seawall_idempotency_by_expiry ON seawall_idempotency (expires_at)"});
 }
 
 SEAWALL_SOURCE idempotency_answer idempotency_table::begin(const keyed_request& request) const {
   detail::check_request(request);
-  const std::shared_ptr<clock> time = detail::store_access::local_clock(store_);
+  const std::shared_ptr<clock> time = detail::store_access::of(store_).local_clock();
   for (;;) {
     // Duplicates only read, and so wait for no writer.
     const auto look_up = [&](const auto& table) { return table.look_up(request); };
@@ -271,8 +267,7 @@ SEAWALL_SOURCE idempotency_answer idempotency_table::run_alone(const keyed_reque
                                                                const handler_function& handler) const {
   idempotency_answer answer = begin(request);
   if (answer.state != idempotency_state::claimed) return answer;
-  idempotency_table patient = *this;
-  patient.store_ = detail::store_access::without_limit(store_);
+  const idempotency_table patient = within(detail::never);
   const auto handle = [&] { detail::check_result(answer.result = handler(answer.claim)); };
   if (const std::exception_ptr error = detail::exception_from(handle)) {
     detail::ignoring_exceptions(

@@ -9,18 +9,6 @@
 namespace seawall {
 namespace detail::redelivery {
 
-inline std::vector<dead_letter> list_dead(sql_session& sql, std::string_view queue, int limit, int skip) {
-  std::vector<dead_letter> letters;
-  for (sql_row& row :
-       sql.query("SELECT id, payload, subject, priority, attempts, enqueued_at, reason, error, died_at"
-                 " FROM seawall_messages WHERE queue = $1 AND lane = 4 ORDER BY due, seq LIMIT $2 OFFSET $3",
-                 {queue, limit, skip})) {
-    dead_letter& letter = letters.emplace_back();
-    read_message(row, letter.message, letter.reason, letter.error, letter.died_at);
-  }
-  return letters;
-}
-
 /// Changes the dead letter with this id, and returns whether there was one to change.
 using dead_letter_action = bool (*)(sql_session& sql, std::string_view queue, std::string_view id);
 
@@ -79,8 +67,12 @@ SEAWALL_SOURCE std::size_t redelivery_queue::enqueue_all(std::span<const message
   detail::check_batch(batch);
   return detail::transact(where_, [&](detail::sql_session& sql) {
     const std::size_t added = detail::redelivery::add(sql, state_->options.name, batch, state_->limit);
-    if (added == 0 && !batch.empty())
-      detail::redelivery::confirm_known(sql, state_->options.name, batch.front());
+    // An earlier commit of this id may have given up on a standby, and a commit that has written nothing
+    // would not wait for one. A lock counts as a write.
+    if (added == 0 && !batch.empty()) {
+      sql.execute("SELECT 1 FROM seawall_messages WHERE queue = $1 AND id = $2 {skip locked}",
+                  {state_->options.name, batch.front().id});
+    }
     return added;
   });
 }
@@ -104,9 +96,17 @@ SEAWALL_SOURCE std::size_t redelivery_queue::deliver(const detail::delivery_func
 SEAWALL_SOURCE std::vector<dead_letter> redelivery_queue::dead_letters(int limit, int skip) const {
   detail::check_dead_letter_page(limit, skip);
   const auto list = [&](detail::sql_session& sql) {
-    return detail::redelivery::list_dead(sql, state_->options.name, limit, skip);
+    return sql.query(
+        "SELECT id, payload, subject, priority, attempts, enqueued_at, reason, error, died_at"
+        " FROM seawall_messages WHERE queue = $1 AND lane = 4 ORDER BY due, seq LIMIT $2 OFFSET $3",
+        {state_->options.name, limit, skip});
   };
-  return detail::transact(where_, list, detail::sql_intent::read);
+  std::vector<dead_letter> letters;
+  for (detail::sql_row& row : detail::transact(where_, list, detail::sql_intent::read)) {
+    dead_letter& letter = letters.emplace_back();
+    detail::redelivery::read_message(row, letter.message, letter.reason, letter.error, letter.died_at);
+  }
+  return letters;
 }
 
 SEAWALL_SOURCE bool redelivery_queue::replay(std::string_view id) const {
@@ -127,9 +127,20 @@ SEAWALL_SOURCE std::size_t redelivery_queue::purge_all() const {
 
 SEAWALL_SOURCE redelivery_snapshot redelivery_queue::snapshot() const {
   const auto count = [&](detail::sql_session& sql) {
-    return detail::redelivery::count_lanes(sql, state_->options.name);
+    return sql.query("SELECT lane, count(*) FROM seawall_messages WHERE queue = $1 GROUP BY lane",
+                     {state_->options.name});
   };
-  return detail::transact(where_, count, detail::sql_intent::read);
+  redelivery_snapshot counts;
+  for (detail::sql_row& row : detail::transact(where_, count, detail::sql_intent::read)) {
+    const auto [in_lane, rows] = row.as<std::int64_t, std::size_t>();
+    switch (in_lane) {
+      case detail::redelivery::lane::dead: counts.dead = rows; break;
+      case detail::redelivery::lane::delivered: counts.delivered = rows; break;
+      case detail::redelivery::lane::superseded: counts.superseded = rows; break;
+      default: counts.waiting += rows;
+    }
+  }
+  return counts;
 }
 
 }  // namespace seawall

@@ -25,7 +25,7 @@
 #include <utility>
 #include <vector>
 
-#include "seawall/core/clock.hpp"
+#include "seawall/detail/function.hpp"
 #include "seawall/detail/list.hpp"
 #include "seawall/durable/wait_limit.hpp"
 #include "seawall/durable/wall_time.hpp"
@@ -225,20 +225,7 @@ class sql_terms_guard : pinned {
   sql_terms outer_;
 };
 
-/// Refers to the work of a transaction.
-class sql_work {
- public:
-  template <std::invocable<sql_session&> F>
-  explicit sql_work(const F& work) noexcept
-      : work_(&work),
-        invoke_([](const void* erased, sql_session& sql) { (*static_cast<const F*>(erased))(sql); }) {}
-
-  void operator()(sql_session& sql) const { invoke_(work_, sql); }
-
- private:
-  const void* work_;
-  void (*invoke_)(const void*, sql_session&);
-};
+using sql_work = shared_function<void(sql_session&)>;
 
 /// A reading transaction waits for no writer, and must not write.
 enum class sql_intent : std::uint8_t { read, write };
@@ -250,7 +237,7 @@ class sql_database : pinned {
 
   /// Runs `work` and commits durably, or rolls back and throws. `work` may be run again after a rollback, and
   /// runs under a lock: it must not call a user's code, nor this database.
-  virtual void transact(sql_intent intent, const sql_terms& terms, sql_work work) = 0;
+  virtual void transact(sql_intent intent, const sql_terms& terms, const sql_work& work) = 0;
 };
 
 }  // namespace seawall::detail

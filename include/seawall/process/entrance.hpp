@@ -19,18 +19,21 @@ class process_entrance : pinned {
   class visit final : waiter {
    public:
     visit(process_entrance& entrance, const context& ctx) noexcept : entrance_(entrance), ctx_(ctx) {}
-    visit(const visit&) = delete;
-    visit& operator=(const visit&) = delete;
 
     ~visit() {
       leave_queue();
       if (has_permit_) permits().complete({}, verdict::ignored(), ctx_);
-      if (counted_) entrance_.count_out();
+      if (!counted_) return;
+      const std::lock_guard lock(entrance_.mutex_);
+      if (--entrance_.visits_ == 0 && entrance_.closed_) entrance_.emptied_.notify_all();
     }
 
     /// The reason, if the call gets no permit.
     std::optional<errc> enter() {
-      counted_ = entrance_.count_in();
+      if (const std::lock_guard lock(entrance_.mutex_); !entrance_.closed_) {
+        ++entrance_.visits_;
+        counted_ = true;
+      }
       if (!counted_) return errc::shut_down;
       has_permit_ = static_cast<bool>(permits().acquire(ctx_));
       if (!has_permit_ && permits().max_wait() != duration::zero()) queue();
@@ -82,17 +85,6 @@ class process_entrance : pinned {
   [[nodiscard]] bulkhead_snapshot snapshot() const noexcept { return permits_.snapshot(); }
 
  private:
-  bool count_in() noexcept {
-    const std::lock_guard lock(mutex_);
-    if (!closed_) ++visits_;
-    return !closed_;
-  }
-
-  void count_out() noexcept {
-    const std::lock_guard lock(mutex_);
-    if (--visits_ == 0 && closed_) emptied_.notify_all();
-  }
-
   bulkhead_rule permits_;
   std::mutex mutex_;
   std::condition_variable emptied_;

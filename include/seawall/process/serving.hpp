@@ -21,11 +21,9 @@
 #include <utility>
 
 #include "seawall/detail/exceptions.hpp"
-#include "seawall/detail/function.hpp"
 #include "seawall/detail/utf8.hpp"
 #include "seawall/process/channel.hpp"
-#include "seawall/process/descriptor.hpp"
-#include "seawall/process/ticker.hpp"
+#include "seawall/process/lifeline.hpp"
 
 namespace seawall::detail {
 
@@ -34,20 +32,6 @@ namespace seawall::detail {
   ::kill(0, SIGKILL);
   ::_exit(EX_UNAVAILABLE);
 }
-
-/// Notices the host's death while the handler spins or blocks. The lifeline is not enough if a fork of the
-/// host holds it open, nor the parent's id if a script stands between the two.
-class host_watch {
- public:
-  host_watch() {
-    ticks_.start(process_tick, [parent = ::getppid()] {
-      if (::getppid() != parent || is_readable(worker_lifeline)) follow_the_host();
-    });
-  }
-
- private:
-  ticker ticks_;
-};
 
 class worker_session {
  public:
@@ -60,7 +44,12 @@ class worker_session {
       return EX_USAGE;
     }
     keep_from_children();
-    const host_watch watch;  // before the memory limit, which its stack might not fit under
+    // Notices the host's death while the handler spins or blocks. The lifeline is not enough if a fork of the
+    // host holds it open, nor the parent's id if a script stands between the two.
+    ticker host_watch;  // before the memory limit, which its stack might not fit under
+    host_watch.start([parent = ::getppid()] {
+      if (::getppid() != parent || is_readable(worker_lifeline)) follow_the_host();
+    });
     if (!meet_host()) return EX_PROTOCOL;
     for (;;) {
       channel_message request;

@@ -19,10 +19,7 @@
 #include "seawall/detail/check.hpp"
 #include "seawall/process/channel.hpp"
 #include "seawall/process/child.hpp"
-#include "seawall/process/descriptor.hpp"
 #include "seawall/process/messages.hpp"
-#include "seawall/process/spawn.hpp"
-#include "seawall/process/ticker.hpp"
 
 namespace seawall::detail {
 

@@ -9,9 +9,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "seawall/adapters/asio/executor_scheduler.hpp"
+#include "seawall/adapters/asio/execution_context.hpp"
 #include "seawall/adapters/asio/library.hpp"
-#include "seawall/adapters/asio/shutdown.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/engine/async/async_call.hpp"
 
@@ -47,8 +46,6 @@ class asio_call : public operation_call<R, F, asio_operation<result_of<F>>::bloc
     this->use_scheduler(loop_);
   }
 
-  asio_call(const asio_call&) = delete;
-  asio_call& operator=(const asio_call&) = delete;
   virtual ~asio_call() = default;
 
   static void initiate(const handle& self) {

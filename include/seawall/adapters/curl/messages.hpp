@@ -12,8 +12,6 @@
 #include <vector>
 
 #include "seawall/core/classify.hpp"
-#include "seawall/core/verdict.hpp"
-#include "seawall/detail/header_text.hpp"
 #include "seawall/http.hpp"
 
 namespace seawall {

@@ -2,8 +2,6 @@
 // challenges for credentials.
 #pragma once
 
-#include <curl/curl.h>
-
 #include <cstddef>
 #include <string>
 #include <string_view>

@@ -1,25 +1,19 @@
 // Which requests may be sent, which may be sent again, and what libcurl's errors mean to a pipeline.
 #pragma once
 
-#include <curl/curl.h>
-
+#include <algorithm>
 #include <string>
 #include <string_view>
 
 #include "seawall/adapters/curl/messages.hpp"
 #include "seawall/core/client_verdicts.hpp"
 #include "seawall/core/context.hpp"
-#include "seawall/core/verdict.hpp"
-#include "seawall/detail/header_text.hpp"
-#include "seawall/http.hpp"
 
 namespace seawall::detail {
 
 inline bool has_header(const curl_request& request, std::string_view wanted) noexcept {
-  for (const auto& [name, value] : request.headers) {
-    if (same_name(name, wanted)) return true;
-  }
-  return false;
+  return std::ranges::any_of(request.headers,
+                             [&](const auto& each) { return same_name(each.first, wanted); });
 }
 
 /// Why the request must not be sent, or empty. Text that has not passed its check is left out.

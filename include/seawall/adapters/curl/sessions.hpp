@@ -20,6 +20,7 @@
 #include <vector>
 
 #include "seawall/detail/exceptions.hpp"
+#include "seawall/detail/memory.hpp"
 
 namespace seawall::detail {
 
@@ -34,17 +35,9 @@ constexpr std::string_view origin_of(std::string_view url) noexcept {
 enum class connection_state { untried, answering, suspect };
 
 class curl_sessions {
-  struct easy_cleanup {
-    void operator()(CURL* handle) const noexcept { curl_easy_cleanup(handle); }
-  };
-
-  struct multi_cleanup {
-    void operator()(CURLM* handle) const noexcept { curl_multi_cleanup(handle); }
-  };
-
   struct route {
     std::string origin;
-    std::unique_ptr<CURLM, multi_cleanup> multi;
+    std::unique_ptr<CURLM, c_deleter<curl_multi_cleanup>> multi;
     std::uint64_t answered_at = 0;
   };
 
@@ -59,7 +52,7 @@ class curl_sessions {
     friend curl_sessions;
 
     std::list<route> route_;  // of one, so that it moves to and from the idle ones without allocating
-    std::unique_ptr<CURL, easy_cleanup> easy_;
+    std::unique_ptr<CURL, c_deleter<curl_easy_cleanup>> easy_;
     std::uint64_t taken_at_ = 0;
   };
 
@@ -119,7 +112,7 @@ class curl_sessions {
     return taken;
   }
 
-  static std::unique_ptr<CURLM, multi_cleanup> new_multi() {
+  static std::unique_ptr<CURLM, c_deleter<curl_multi_cleanup>> new_multi() {
     // CURLMOPT_QUICK_EXIT: without it, libcurl 8.20 and later waits for a lookup when the handle is
     // destroyed. By number, since the library may be newer than its headers were. An older one refuses the
     // option.
@@ -127,7 +120,7 @@ class curl_sessions {
 #if LIBCURL_VERSION_NUM >= 0x081400
     static_assert(quick_exit == CURLMOPT_QUICK_EXIT);
 #endif
-    std::unique_ptr<CURLM, multi_cleanup> made(curl_multi_init());
+    std::unique_ptr<CURLM, c_deleter<curl_multi_cleanup>> made(curl_multi_init());
     if (made) curl_multi_setopt(made.get(), static_cast<CURLMoption>(quick_exit), 1L);
     return made;
   }
@@ -136,7 +129,7 @@ class curl_sessions {
   std::mutex mutex_;
   std::uint64_t ticks_ = 0;  // orders the attempts' starts and answers
   std::list<route> routes_;  // the one used last is first
-  std::vector<std::unique_ptr<CURL, easy_cleanup>> easy_handles_;
+  std::vector<std::unique_ptr<CURL, c_deleter<curl_easy_cleanup>>> easy_handles_;
 };
 
 }  // namespace seawall::detail

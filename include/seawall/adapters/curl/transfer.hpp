@@ -1,8 +1,6 @@
 // One attempt's transfer: sets a session's options, drives it, and leaves it clean.
 #pragma once
 
-#include <curl/curl.h>
-
 #include <array>
 #include <cstddef>
 #include <exception>
@@ -10,13 +8,9 @@
 #include <string_view>
 #include <utility>
 
-#include "seawall/adapters/curl/messages.hpp"
 #include "seawall/adapters/curl/reception.hpp"
 #include "seawall/adapters/curl/rules.hpp"
 #include "seawall/adapters/curl/sessions.hpp"
-#include "seawall/core/context.hpp"
-#include "seawall/detail/exceptions.hpp"
-#include "seawall/detail/header_text.hpp"
 #include "seawall/detail/list.hpp"
 
 namespace seawall::detail {
@@ -32,9 +26,6 @@ class curl_transfer : pinned {
         ctx_(ctx),
         received_(session.easy(), options.max_body_bytes),
         outer_(std::exchange(running, this)) {}
-
-  curl_transfer(const curl_transfer&) = delete;
-  curl_transfer& operator=(const curl_transfer&) = delete;
 
   ~curl_transfer() {
     // This closes an HTTP/1 connection that is in mid-transfer.
@@ -116,8 +107,8 @@ class curl_transfer : pinned {
     set(CURLOPT_ERRORBUFFER, error_text_.data());
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     set(CURLOPT_PREREQFUNCTION, &on_request);
-    set(CURLOPT_HEADERFUNCTION, &on_header);
-    set(CURLOPT_WRITEFUNCTION, &on_body);
+    set(CURLOPT_HEADERFUNCTION, &on_bytes<false>);
+    set(CURLOPT_WRITEFUNCTION, &on_bytes<true>);
     // After a 301, 302 or 303, libcurl would send such a method again, without its body.
     if (has_custom_method()) set(CURLOPT_FOLLOWLOCATION, 0L);
     if (repeatable()) return;
@@ -196,11 +187,6 @@ class curl_transfer : pinned {
     return true;
   }
 
-  bool is_within(const std::string& exceeded_limit) {
-    if (!exceeded_limit.empty()) fail(CURLE_FILESIZE_EXCEEDED, exceeded_limit);
-    return !failed();
-  }
-
   /// Runs one of libcurl's callbacks, which was given `data` through `option`. No exception may pass through
   /// libcurl.
   template <class Step>
@@ -224,19 +210,16 @@ class curl_transfer : pinned {
     return called_back(data, "CURLOPT_PREREQDATA", ask) ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
   }
 
-  static std::size_t on_header(const char* bytes, std::size_t /*one*/, std::size_t size,
-                               void* data) noexcept {
-    const auto take = [&](curl_transfer& self) {
-      return self.is_within(self.received_.take_header({bytes, size}));
+  template <bool IsBody>
+  static std::size_t on_bytes(const char* bytes, std::size_t /*one*/, std::size_t size, void* data) noexcept {
+    const auto take = [part = std::string_view(bytes, size)](curl_transfer& self) {
+      const std::string exceeded = IsBody ? self.received_.take_body(part) : self.received_.take_header(part);
+      if (!exceeded.empty()) self.fail(CURLE_FILESIZE_EXCEEDED, exceeded);
+      return !self.failed();
     };
-    return called_back(data, "CURLOPT_HEADERDATA", take) ? size : CURL_WRITEFUNC_ERROR;
-  }
-
-  static std::size_t on_body(const char* bytes, std::size_t /*one*/, std::size_t size, void* data) noexcept {
-    const auto take = [&](curl_transfer& self) {
-      return self.is_within(self.received_.take_body({bytes, size}));
-    };
-    return called_back(data, "CURLOPT_WRITEDATA", take) ? size : CURL_WRITEFUNC_ERROR;
+    return called_back(data, IsBody ? "CURLOPT_WRITEDATA" : "CURLOPT_HEADERDATA", take)
+               ? size
+               : CURL_WRITEFUNC_ERROR;
   }
 
   // How a callback finds its transfer, since its data may be the user's. Transfers can nest.

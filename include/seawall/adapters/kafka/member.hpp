@@ -13,9 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "seawall/adapters/kafka/client.hpp"
 #include "seawall/adapters/kafka/progress.hpp"
-#include "seawall/detail/list.hpp"
 
 namespace seawall::detail::kafka {
 

@@ -12,7 +12,6 @@
 
 #include "seawall/adapters/kafka/client.hpp"
 #include "seawall/adapters/kafka/options.hpp"
-#include "seawall/detail/check.hpp"
 #include "seawall/durable/message.hpp"
 
 namespace seawall::detail::kafka {
@@ -116,8 +115,11 @@ class settings {
     }
   }
 
-  [[nodiscard]] owned<rd_kafka_conf_t> copy() const {
-    return owned<rd_kafka_conf_t>(rd_kafka_conf_dup(conf_.get()));
+  [[nodiscard]] owned<rd_kafka_conf_t> copy(const std::map<std::string, std::string>& changes = {}) const {
+    owned<rd_kafka_conf_t> conf(rd_kafka_conf_dup(conf_.get()));
+    for (const auto& [name, value] : changes)
+      rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), nullptr, 0);
+    return conf;
   }
 
   [[nodiscard]] int timeout_ms() const { return number("message.timeout.ms"); }
@@ -129,11 +131,9 @@ class settings {
 
   /// Only librdkafka's debug log has the broker's answer to a write that is being retried.
   [[nodiscard]] owned<rd_kafka_conf_t> for_producer(int batch_bytes) const {
-    owned<rd_kafka_conf_t> conf = copy();
     const std::string wanted = get("debug");
-    rd_kafka_conf_set(conf.get(), "debug", (wanted.empty() ? "msg" : wanted + ",msg").c_str(), nullptr, 0);
-    rd_kafka_conf_set(conf.get(), "batch.size", std::to_string(batch_bytes).c_str(), nullptr, 0);
-    return conf;
+    return copy(
+        {{"debug", wanted.empty() ? "msg" : wanted + ",msg"}, {"batch.size", std::to_string(batch_bytes)}});
   }
 
   [[nodiscard]] std::size_t max_payload_bytes() const {

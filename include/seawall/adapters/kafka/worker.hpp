@@ -15,20 +15,13 @@ namespace seawall::detail::kafka {
 
 struct queue_state : pinned {
   explicit queue_state(const kafka_options& options)
-      : rule(checked_rule(options)),
+      : rule(options),
         time(options.clock),
         topics(options),
         chosen(options),
         max_payload_bytes(chosen.max_payload_bytes()),
         heard(options.on_problem),
         out(chosen, heard) {}
-
-  static redelivery_rule checked_rule(const kafka_options& options) {
-    check_not_null("kafka.clock", options.clock != nullptr);
-    redelivery_rule made{options.backoff, options.max_attempts, options.max_age};
-    made.check();
-    return made;
-  }
 
   const redelivery_rule rule;
   const std::shared_ptr<clock> time;

@@ -14,7 +14,6 @@
 #include <utility>
 #include <vector>
 
-#include "seawall/adapters/kafka/client.hpp"
 #include "seawall/adapters/kafka/record.hpp"
 #include "seawall/adapters/kafka/settings.hpp"
 #include "seawall/durable/wait_limit.hpp"

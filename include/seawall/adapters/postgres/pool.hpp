@@ -1,8 +1,6 @@
 // A store's connections to the primary server. Thread-safe.
 #pragma once
 
-#include <libpq-fe.h>
-
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
@@ -17,19 +15,12 @@
 
 #include "seawall/adapters/postgres/values.hpp"
 #include "seawall/core/parker.hpp"
-#include "seawall/detail/exceptions.hpp"
 #include "seawall/detail/setting.hpp"
-#include "seawall/durable/store_error.hpp"
-#include "seawall/durable/wait_limit.hpp"
 
 namespace seawall::detail {
 
 struct postgres_connection {
-  struct finish {
-    void operator()(PGconn* open) const noexcept { PQfinish(open); }
-  };
-
-  std::unique_ptr<PGconn, finish> link;
+  std::unique_ptr<PGconn, c_deleter<PQfinish>> link;
   bool is_new = true;  ///< it has begun no transaction
 };
 

@@ -12,7 +12,6 @@
 #include <string_view>
 #include <vector>
 
-#include "seawall/detail/exceptions.hpp"
 #include "seawall/durable/sql.hpp"
 #include "seawall/durable/store_error.hpp"
 
@@ -108,8 +107,8 @@ inline std::string postgres_cause(std::string_view text) {
 }
 
 inline std::string quoted_identifier(PGconn* connection, std::string_view name) {
-  const std::unique_ptr<char, void (*)(void*)> quoted(
-      PQescapeIdentifier(connection, name.data(), name.size()), PQfreemem);
+  const std::unique_ptr<char, c_deleter<PQfreemem>> quoted(
+      PQescapeIdentifier(connection, name.data(), name.size()));
   if (!quoted) raise(store_error(store_errc::failed, postgres_cause(PQerrorMessage(connection))));
   return quoted.get();
 }

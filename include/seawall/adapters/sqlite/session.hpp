@@ -14,7 +14,6 @@
 #include <unordered_map>
 #include <vector>
 
-#include "seawall/detail/exceptions.hpp"
 #include "seawall/durable/sql.hpp"
 #include "seawall/durable/store_error.hpp"
 
@@ -87,13 +86,7 @@ class sqlite_session final : public sql_session {
   }
 
  private:
-  struct finalize {
-    void operator()(sqlite3_stmt* statement) const noexcept { sqlite3_finalize(statement); }
-  };
-  struct reset {
-    void operator()(sqlite3_stmt* statement) const noexcept { sqlite3_reset(statement); }
-  };
-  using prepared = std::unique_ptr<sqlite3_stmt, finalize>;
+  using prepared = std::unique_ptr<sqlite3_stmt, c_deleter<sqlite3_finalize>>;
 
   enum class when_busy : bool { fail, give_nothing };
 
@@ -103,7 +96,7 @@ class sqlite_session final : public sql_session {
     prepared once;
     prepared& kept = keeps_statements_ ? statements_[statement.text] : once;
     if (!kept) kept = prepare(statement);
-    const std::unique_ptr<sqlite3_stmt, reset> running(kept.get());
+    const std::unique_ptr<sqlite3_stmt, c_deleter<sqlite3_reset>> running(kept.get());
     bind(running.get(), values);
 
     sql_result result;

@@ -10,9 +10,6 @@
 #include <string_view>
 #include <utility>
 
-#include "seawall/detail/random.hpp"
-#include "seawall/durable/redelivery/held.hpp"
-#include "seawall/durable/redelivery/options.hpp"
 #include "seawall/durable/redelivery/rule.hpp"
 #include "seawall/durable/redelivery/table.hpp"
 
@@ -27,7 +24,7 @@ struct claim {
   duration backoff;  ///< the wait before this attempt
   std::optional<wall_time> held_since;
 
-  [[nodiscard]] place where() const noexcept { return {ready_lane(given.priority), seq}; }
+  [[nodiscard]] place where() const noexcept { return {2 - static_cast<int>(given.priority), seq}; }
 };
 
 /// A handler's result, and what is to become of its message.

@@ -1,15 +1,14 @@
 // The way into a redelivery queue: repeated ids, supersession and the limit on size.
 #pragma once
 
-#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "seawall/detail/atomic.hpp"
 #include "seawall/durable/redelivery/table.hpp"
@@ -47,12 +46,10 @@ class size_limit {
 
 /// Subjects share 1,024 locks, since a server has room for only so many. They are taken in one order.
 inline void lock_subjects(sql_session& sql, std::string_view queue, std::span<const message> batch) {
-  std::vector<std::uint64_t> locks;
+  std::set<std::uint64_t> locks;
   for (const message& each : batch) {
-    if (!each.subject.empty()) locks.push_back(stable_hash(each.subject) % 1024);
+    if (!each.subject.empty()) locks.insert(stable_hash(each.subject) % 1024);
   }
-  std::sort(locks.begin(), locks.end());
-  locks.erase(std::unique(locks.begin(), locks.end()), locks.end());
   for (const std::uint64_t lock : locks) {
     sql.lock("seawall_messages/" + std::to_string(lock) + "/" + std::string(queue));
   }
@@ -81,12 +78,6 @@ inline std::int64_t supersede(sql_session& sql, std::string_view queue, const me
     }
   }
   return gone;
-}
-
-/// For a transaction of the store's own that has added nothing. An earlier commit of this id may have given
-/// up on a standby, and a commit that has written nothing would not wait for one. A lock counts as a write.
-inline void confirm_known(sql_session& sql, std::string_view queue, const message& known) {
-  sql.execute("SELECT 1 FROM seawall_messages WHERE queue = $1 AND id = $2 {skip locked}", {queue, known.id});
 }
 
 /// Returns how many ids were new.

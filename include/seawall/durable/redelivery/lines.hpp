@@ -20,8 +20,7 @@
 #include <utility>
 #include <vector>
 
-#include "seawall/core/errors.hpp"
-#include "seawall/durable/redelivery/held.hpp"
+#include "seawall/durable/redelivery/table.hpp"
 
 namespace seawall::detail::redelivery {
 

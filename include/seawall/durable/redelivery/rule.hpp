@@ -6,7 +6,6 @@
 #include <string>
 
 #include "seawall/algorithms/backoff.hpp"
-#include "seawall/detail/check.hpp"
 #include "seawall/detail/random.hpp"
 #include "seawall/durable/delivery.hpp"
 #include "seawall/durable/wall_time.hpp"
@@ -36,14 +35,17 @@ constexpr bool is_hopeless(verdict judged) noexcept {
 }
 
 struct redelivery_rule {
-  seawall::backoff backoff;
-  int max_attempts;
-  duration max_age;
-
-  void check() const {
+  /// `Options` is `redelivery_options`, or has the same three fields.
+  template <class Options>
+  explicit redelivery_rule(const Options& given)
+      : backoff(given.backoff), max_attempts(given.max_attempts), max_age(given.max_age) {
     check_at_least("redelivery.max_attempts", max_attempts, 1);
     check_positive("redelivery.max_age", max_age);
   }
+
+  seawall::backoff backoff;
+  int max_attempts;
+  duration max_age;
 
   [[nodiscard]] wall_time expiry(const message& given) const noexcept {
     return after(given.enqueued_at, max_age);

@@ -1,14 +1,59 @@
-// How a call learns that its execution context is being destroyed.
+// A call's ties to its execution context: how it posts and sets timers there, and how it learns that the
+// context is being destroyed.
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <utility>
 
 #include "seawall/adapters/asio/library.hpp"
+#include "seawall/core/scheduler.hpp"
 #include "seawall/detail/list.hpp"
 
 namespace seawall::detail::inline SEAWALL_DETAIL_ASIO {
+
+/// An Asio executor as the scheduler of one call.
+class executor_scheduler final : public scheduler {
+ public:
+  explicit executor_scheduler(net::any_io_executor executor) noexcept : executor_(std::move(executor)) {}
+
+  [[nodiscard]] const net::any_io_executor& executor() const noexcept { return executor_; }
+
+  /// The attempt has given its value, and its completion is on the way, so its deadline needs no timer.
+  bool attempt_is_ending = false;
+
+  void post(task work) override {
+    const std::lock_guard lock(mutex_);
+    if (executor_) net::post(executor_, std::move(work));
+  }
+
+  std::unique_ptr<timer> set_timer(duration delay, task work) override {
+    if (attempt_is_ending) return nullptr;
+    auto made = std::make_unique<steady_timer>(executor_, delay);
+    made->timer.async_wait([work = std::move(work)](const auto& cancelled) {
+      if (!cancelled) work();
+    });
+    return made;
+  }
+
+  /// For a call that has ended or is abandoned, and may be held for longer than the executor's context lives.
+  /// Later posts are dropped. Waits for a thread that is posting just now.
+  void release() noexcept {
+    const std::lock_guard lock(mutex_);
+    executor_ = nullptr;
+  }
+
+ private:
+  struct steady_timer final : scheduler::timer {
+    steady_timer(const net::any_io_executor& executor, duration delay) : timer(executor, delay) {}
+
+    net::steady_timer timer;
+  };
+
+  net::any_io_executor executor_;
+  std::mutex mutex_;
+};
 
 /// The calls in flight on one context. Its handlers alone would not find them all: a call that waits on a
 /// manual clock, or for a permit that another thread is handing over, has none.
@@ -74,8 +119,6 @@ class accounted_handler {
   explicit accounted_handler(Action action) noexcept : action_(std::move(action)) {}
   accounted_handler(accounted_handler&& other) noexcept
       : action_(std::exchange(other.action_, std::nullopt)) {}
-  accounted_handler(const accounted_handler&) = delete;
-  accounted_handler& operator=(const accounted_handler&) = delete;
 
   ~accounted_handler() {
     if (action_) action_->dropped();

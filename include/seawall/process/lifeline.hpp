@@ -1,15 +1,23 @@
-// Descriptors that close themselves, and the socket pairs that tie a worker to its host.
+// What ties a worker to its host: two socket pairs, and a thread on each side that looks for the other's
+// death.
 #pragma once
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <chrono>
+#include <csignal>
+#include <thread>
 #include <utility>
+
+#include "seawall/core/parker.hpp"
+#include "seawall/detail/function.hpp"
+#include "seawall/detail/list.hpp"
 
 namespace seawall::detail {
 
@@ -67,5 +75,50 @@ struct socket_pair {
   watched.events = POLLIN;
   return ::poll(&watched, 1, static_cast<int>(patience.count())) > 0;
 }
+
+/// How often a pool and its workers look for what does not wake them, such as a death while another process
+/// holds the socket open.
+inline constexpr std::chrono::milliseconds process_tick{100};
+
+/// A thread that does one thing at each tick of real time. It takes none of the process's signals.
+class ticker : pinned {
+ public:
+  ~ticker() { stop(); }
+
+  /// Once. `action` must not throw.
+  void start(shared_function<void()> action) {
+    const signals_blocked inherited;
+    thread_ = std::thread([this, action = std::move(action)] {
+      for (;;) {
+        end_.park(after(std::chrono::steady_clock::now(), process_tick));
+        if (end_.completed()) return;
+        action();
+      }
+    });
+  }
+
+  void stop() noexcept {
+    end_.complete();
+    if (thread_.joinable()) thread_.join();
+  }
+
+ private:
+  class signals_blocked : detail::pinned {
+   public:
+    signals_blocked() noexcept {
+      sigset_t all;
+      sigfillset(&all);
+      ::pthread_sigmask(SIG_SETMASK, &all, &before_);
+    }
+
+    ~signals_blocked() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+   private:
+    sigset_t before_;
+  };
+
+  parker end_;
+  std::thread thread_;
+};
 
 }  // namespace seawall::detail
