@@ -9,14 +9,12 @@
 // cancels the call.
 #pragma once
 
-#include <concepts>
 #include <exception>
 #include <memory>
 #include <type_traits>
 #include <utility>
 
 #include "seawall/adapters/asio/asio_call.hpp"
-#include "seawall/adapters/asio/library.hpp"
 #include "seawall/seawall.hpp"
 
 namespace seawall {
@@ -107,27 +105,34 @@ asio_return<Form, Pipeline, F, Token> initiate(const Pipeline& policies, F&& ope
 
 inline namespace SEAWALL_DETAIL_ASIO {
 
+// The result types are Asio's own. They are spelled out so that `decltype` does not instantiate the call.
+
 /// Completes with `(outcome<T>)`. The operation, which is copied, returns `asio::awaitable<T>`; or with a
 /// thread pool in the pipeline, it blocks and returns `T`.
 template <some_pipeline Pipeline, operation F, class Token>
-auto async_try_call(const Pipeline& policies, F&& operation, Token&& token) {
+detail::asio_return<detail::as_outcome, Pipeline, F, Token> async_try_call(const Pipeline& policies,
+                                                                           F&& operation, Token&& token) {
   return detail::initiate<detail::as_outcome, int, Token>(policies, std::forward<F>(operation), {}, token);
 }
 
 template <some_pipeline Pipeline, operation F, detail::options_argument Options = call_options, class Token>
-auto async_try_call(const Pipeline& policies, F&& operation, Options&& options, Token&& token) {
+detail::asio_return<detail::as_outcome, Pipeline, F, Token> async_try_call(const Pipeline& policies,
+                                                                           F&& operation, Options&& options,
+                                                                           Token&& token) {
   return detail::initiate<detail::as_outcome, Options, Token>(policies, std::forward<F>(operation), options,
                                                               token);
 }
 
 /// Completes with `(std::exception_ptr, T)`: awaited, it returns or throws as `pipeline::call` does.
 template <some_pipeline Pipeline, operation F, class Token>
-auto async_call(const Pipeline& policies, F&& operation, Token&& token) {
+detail::asio_return<detail::as_value, Pipeline, F, Token> async_call(const Pipeline& policies, F&& operation,
+                                                                     Token&& token) {
   return detail::initiate<detail::as_value, int, Token>(policies, std::forward<F>(operation), {}, token);
 }
 
 template <some_pipeline Pipeline, operation F, detail::options_argument Options = call_options, class Token>
-auto async_call(const Pipeline& policies, F&& operation, Options&& options, Token&& token) {
+detail::asio_return<detail::as_value, Pipeline, F, Token> async_call(const Pipeline& policies, F&& operation,
+                                                                     Options&& options, Token&& token) {
   return detail::initiate<detail::as_value, Options, Token>(policies, std::forward<F>(operation), options,
                                                             token);
 }

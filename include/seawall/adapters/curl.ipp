@@ -21,8 +21,7 @@ SEAWALL_SOURCE seawall::verdict curl_reply::verdict() const {
 }
 
 struct curl_client::state {
-  explicit state(curl_options given)
-      : options(std::move(given)), sessions(static_cast<std::size_t>(options.max_idle)) {}
+  explicit state(curl_options given) : options(std::move(given)) {}
 
   curl_reply transfer(const context& ctx, const curl_request& request) {
     std::string problem = detail::request_problem(request, ctx, options);
@@ -37,7 +36,7 @@ struct curl_client::state {
   }
 
   const curl_options options;
-  detail::curl_sessions sessions;
+  detail::curl_sessions sessions{static_cast<std::size_t>(options.max_idle)};
 };
 
 SEAWALL_COLD_SOURCE curl_client::curl_client(curl_options options) {

@@ -73,14 +73,14 @@ class idempotency_records {
         "UPDATE seawall_idempotency SET state = $3, status = $4, body = $5, expires_at = $6"
         " WHERE scope = $1 AND request_key = $2",
         {held.scope, held.key, static_cast<int>(state), result.status, result.body,
-         expiry_after(sql_.now())});
+         after(sql_.now(), options_.retention)});
     return true;
   }
 
   [[nodiscard]] bool renew(const idempotency_claim& held) const {
     if (!lock(held)) return false;
     const wall_time end = after(sql_.now(), options_.lease);
-    hand_to(held.owner, held, end, expiry_after(end));
+    hand_to(held.owner, held, end, after(end, options_.retention));
     return true;
   }
 
@@ -88,7 +88,7 @@ class idempotency_records {
   [[nodiscard]] bool release(const idempotency_claim& held, bool may_have_worked) const {
     if (!lock(held)) return false;
     const bool stays = may_have_worked || held.attempt > 1;
-    hand_to("", held, wall_time::min(), stays ? expiry_after(sql_.now()) : wall_time::min());
+    hand_to("", held, wall_time::min(), stays ? after(sql_.now(), options_.retention) : wall_time::min());
     return true;
   }
 
@@ -106,10 +106,6 @@ class idempotency_records {
   }
 
  private:
-  [[nodiscard]] wall_time expiry_after(wall_time end) const noexcept {
-    return after(end, options_.retention);
-  }
-
   // Returns which attempt this is.
   [[nodiscard]] std::optional<int> try_claim(const keyed_request& request, const std::string& owner,
                                              wall_time now) const {
@@ -123,7 +119,8 @@ class idempotency_records {
       WHERE earlier.expires_at <= $7
         OR (earlier.state = 0 AND earlier.lease_ends_at <= $7 AND earlier.payload = $4)
       RETURNING attempt)",
-        {request.scope, request.key, owner, request.payload, lease_end, expiry_after(lease_end), now});
+        {request.scope, request.key, owner, request.payload, lease_end, after(lease_end, options_.retention),
+         now});
   }
 
   [[nodiscard]] bool lock(const idempotency_claim& held) const {

@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "seawall/adapters/asio/execution_context.hpp"
-#include "seawall/adapters/asio/library.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/engine/async/async_call.hpp"
 
