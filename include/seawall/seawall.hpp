@@ -5,7 +5,7 @@
 #pragma once
 
 #include "seawall/any_pipeline.hpp"
-#include "seawall/engine/async/awaitable.hpp"
-#include "seawall/engine/async/callback.hpp"
+#include "seawall/pipeline/awaitable.hpp"
 #include "seawall/pipeline/builder.hpp"
+#include "seawall/pipeline/callback.hpp"
 #include "seawall/version.hpp"

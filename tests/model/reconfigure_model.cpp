@@ -6,7 +6,7 @@
 #include "model/breaker_rig.hpp"
 #include "model/checker.hpp"
 #include "seawall/algorithms/pacer.hpp"
-#include "seawall/policies/circuit_breaker/listener_slot.hpp"
+#include "seawall/policies/circuit_breaker/swappable_listener.hpp"
 
 namespace model {
 namespace {

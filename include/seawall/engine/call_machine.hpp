@@ -15,10 +15,10 @@
 
 #include "seawall/core/gate.hpp"
 #include "seawall/core/outcome.hpp"
+#include "seawall/core/policy.hpp"
 #include "seawall/engine/call_steps.hpp"
-#include "seawall/engine/composition.hpp"
 #include "seawall/engine/frame.hpp"
-#include "seawall/engine/policy.hpp"
+#include "seawall/engine/policy_stack.hpp"
 
 namespace seawall::detail {
 

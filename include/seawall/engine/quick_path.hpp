@@ -15,7 +15,7 @@
 #include <utility>
 
 #include "seawall/core/operation.hpp"
-#include "seawall/engine/handover.hpp"
+#include "seawall/engine/blocking_call.hpp"
 #include "seawall/engine/plan.hpp"
 
 namespace seawall::detail {

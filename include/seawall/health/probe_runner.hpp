@@ -8,8 +8,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "seawall/engine/async/callback.hpp"
 #include "seawall/pipeline/builder.hpp"
+#include "seawall/pipeline/callback.hpp"
 
 namespace seawall::detail {
 

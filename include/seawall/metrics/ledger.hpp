@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "seawall/detail/check.hpp"
-#include "seawall/engine/composition.hpp"
+#include "seawall/engine/policy_stack.hpp"
 #include "seawall/metrics/meter.hpp"
 #include "seawall/metrics/policy_kinds.hpp"
 

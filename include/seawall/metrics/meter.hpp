@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "seawall/core/policy.hpp"
 #include "seawall/detail/cycle_counter.hpp"
 #include "seawall/engine/call_machine.hpp"
-#include "seawall/engine/policy.hpp"
 #include "seawall/metrics/call_tally.hpp"
 #include "seawall/metrics/policy_tally.hpp"
 

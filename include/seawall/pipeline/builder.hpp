@@ -13,7 +13,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "seawall/pipeline/blueprint.hpp"
+#include "seawall/pipeline/draft.hpp"
 #include "seawall/pipeline/pipeline.hpp"
 #include "seawall/pipeline/standard.hpp"
 #include "seawall/policies/adaptive_limiter/adaptive_limiter.hpp"

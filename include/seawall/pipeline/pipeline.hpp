@@ -14,7 +14,7 @@
 #include "seawall/core/gate.hpp"
 #include "seawall/core/operation.hpp"
 #include "seawall/core/outcome.hpp"
-#include "seawall/engine/policy.hpp"
+#include "seawall/core/policy.hpp"
 #include "seawall/engine/quick_path.hpp"
 #include "seawall/pipeline/misuse.hpp"
 #include "seawall/policies/thread_pool/job.hpp"

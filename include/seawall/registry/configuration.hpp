@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "seawall/registry/recipe.hpp"
+#include "seawall/registry/policy_entry.hpp"
 
 namespace seawall {
 

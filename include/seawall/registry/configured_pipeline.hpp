@@ -13,8 +13,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "seawall/engine/async/async_call.hpp"
-#include "seawall/registry/binding.hpp"
+#include "seawall/pipeline/async_call.hpp"
+#include "seawall/registry/subscription.hpp"
 
 namespace seawall {
 

@@ -11,7 +11,7 @@
 
 #include "seawall/adapters/asio/execution_context.hpp"
 #include "seawall/detail/atomic.hpp"
-#include "seawall/engine/async/async_call.hpp"
+#include "seawall/pipeline/async_call.hpp"
 
 namespace seawall::detail::inline SEAWALL_DETAIL_ASIO {
 

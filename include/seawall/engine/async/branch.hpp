@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "seawall/engine/async/race.hpp"
+#include "seawall/engine/async/branch_group.hpp"
 #include "seawall/engine/async/typed_call.hpp"
 
 namespace seawall::detail {

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "seawall/detail/atomic.hpp"
-#include "seawall/engine/async/async_call.hpp"
+#include "seawall/pipeline/async_call.hpp"
 
 namespace seawall {
 namespace detail {

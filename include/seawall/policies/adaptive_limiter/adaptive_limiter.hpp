@@ -8,12 +8,12 @@
 #include <mutex>
 
 #include "seawall/core/gate.hpp"
+#include "seawall/core/policy.hpp"
 #include "seawall/core/real_clock.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"
 #include "seawall/detail/setting.hpp"
-#include "seawall/engine/policy.hpp"
 #include "seawall/policies/adaptive_limiter/limit_search.hpp"
 
 namespace seawall {

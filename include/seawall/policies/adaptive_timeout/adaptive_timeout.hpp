@@ -11,12 +11,12 @@
 
 #include "seawall/algorithms/log_scale.hpp"
 #include "seawall/algorithms/recent_latency.hpp"
+#include "seawall/core/policy.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"
 #include "seawall/detail/setting.hpp"
-#include "seawall/engine/deadline_rule.hpp"
-#include "seawall/engine/policy.hpp"
+#include "seawall/engine/time_limit.hpp"
 
 namespace seawall {
 

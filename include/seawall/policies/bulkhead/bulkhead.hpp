@@ -6,11 +6,11 @@
 #include <mutex>
 
 #include "seawall/core/gate.hpp"
+#include "seawall/core/policy.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/list.hpp"
 #include "seawall/detail/memory.hpp"
 #include "seawall/detail/setting.hpp"
-#include "seawall/engine/policy.hpp"
 #include "seawall/policies/bulkhead/blocked_holders.hpp"
 #include "seawall/policies/bulkhead/permit_counter.hpp"
 

@@ -11,8 +11,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include "seawall/core/policy.hpp"
 #include "seawall/core/real_clock.hpp"
-#include "seawall/engine/policy.hpp"
 #include "seawall/policies/cache/store.hpp"
 
 namespace seawall {

@@ -12,13 +12,13 @@
 #include <utility>
 
 #include "seawall/core/gate.hpp"
+#include "seawall/core/policy.hpp"
 #include "seawall/core/real_clock.hpp"
 #include "seawall/detail/memory.hpp"
 #include "seawall/engine/frame.hpp"
-#include "seawall/engine/policy.hpp"
-#include "seawall/policies/circuit_breaker/listener_slot.hpp"
 #include "seawall/policies/circuit_breaker/options.hpp"
 #include "seawall/policies/circuit_breaker/state_machine.hpp"
+#include "seawall/policies/circuit_breaker/swappable_listener.hpp"
 
 namespace seawall {
 namespace detail {

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "seawall/core/classify.hpp"
+#include "seawall/core/policy.hpp"
 #include "seawall/detail/function.hpp"
 #include "seawall/detail/memory.hpp"
-#include "seawall/engine/policy.hpp"
 
 namespace seawall {
 namespace detail {

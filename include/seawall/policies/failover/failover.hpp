@@ -11,10 +11,10 @@
 #include <optional>
 #include <utility>
 
+#include "seawall/core/policy.hpp"
 #include "seawall/detail/growing_array.hpp"
 #include "seawall/detail/setting.hpp"
 #include "seawall/engine/frame.hpp"
-#include "seawall/engine/policy.hpp"
 #include "seawall/policies/circuit_breaker/circuit_breaker.hpp"
 
 namespace seawall {

@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "seawall/core/outcome.hpp"
+#include "seawall/core/policy.hpp"
 #include "seawall/detail/function.hpp"
 #include "seawall/detail/memory.hpp"
 #include "seawall/engine/frame.hpp"
-#include "seawall/engine/policy.hpp"
 
 namespace seawall {
 namespace detail {

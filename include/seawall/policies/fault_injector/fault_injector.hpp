@@ -17,11 +17,11 @@
 #include <utility>
 
 #include "seawall/core/gate.hpp"
+#include "seawall/core/policy.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"
 #include "seawall/detail/random.hpp"
-#include "seawall/engine/policy.hpp"
 
 namespace seawall {
 

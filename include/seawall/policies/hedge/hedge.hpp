@@ -12,10 +12,10 @@
 
 #include "seawall/algorithms/recent_latency.hpp"
 #include "seawall/algorithms/retry_budget.hpp"
+#include "seawall/core/policy.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"
 #include "seawall/engine/frame.hpp"
-#include "seawall/engine/policy.hpp"
 #include "seawall/policies/hedge/hedge_score.hpp"
 
 namespace seawall {

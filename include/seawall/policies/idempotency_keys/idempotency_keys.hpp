@@ -13,8 +13,8 @@
 #include <cstdint>
 #include <string>
 
+#include "seawall/core/policy.hpp"
 #include "seawall/detail/entropy.hpp"
-#include "seawall/engine/policy.hpp"
 
 namespace seawall {
 

@@ -18,7 +18,7 @@
 #include <utility>
 
 #include "seawall/algorithms/key_table.hpp"
-#include "seawall/engine/policy.hpp"
+#include "seawall/core/policy.hpp"
 #include "seawall/policies/adaptive_limiter/adaptive_limiter.hpp"
 #include "seawall/policies/bulkhead/bulkhead.hpp"
 #include "seawall/policies/circuit_breaker/circuit_breaker.hpp"

@@ -8,11 +8,11 @@
 
 #include "seawall/algorithms/pacer.hpp"
 #include "seawall/core/errors.hpp"
+#include "seawall/core/policy.hpp"
 #include "seawall/core/real_clock.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"
 #include "seawall/detail/setting.hpp"
-#include "seawall/engine/policy.hpp"
 
 namespace seawall {
 

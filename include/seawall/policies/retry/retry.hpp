@@ -6,10 +6,10 @@
 
 #include "seawall/algorithms/backoff.hpp"
 #include "seawall/algorithms/retry_budget.hpp"
+#include "seawall/core/policy.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"
 #include "seawall/engine/frame.hpp"
-#include "seawall/engine/policy.hpp"
 
 namespace seawall {
 

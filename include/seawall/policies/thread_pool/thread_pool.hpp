@@ -7,12 +7,12 @@
 
 #include <memory>
 
+#include "seawall/core/policy.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/lasting.hpp"
 #include "seawall/detail/memory.hpp"
 #include "seawall/detail/per_process.hpp"
 #include "seawall/detail/setting.hpp"
-#include "seawall/engine/policy.hpp"
 #include "seawall/policies/thread_pool/work_queue.hpp"
 #include "seawall/policies/thread_pool/workers.hpp"
 

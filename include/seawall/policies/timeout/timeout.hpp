@@ -5,10 +5,10 @@
 // deadline.
 #pragma once
 
+#include "seawall/core/policy.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"
-#include "seawall/engine/deadline_rule.hpp"
-#include "seawall/engine/policy.hpp"
+#include "seawall/engine/time_limit.hpp"
 
 namespace seawall {
 

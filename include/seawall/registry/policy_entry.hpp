@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "seawall/registry/config_error.hpp"
-#include "seawall/registry/erased_kind.hpp"
+#include "seawall/registry/descriptors.hpp"
 
 namespace seawall {
 

@@ -14,7 +14,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "seawall/engine/async/async_call.hpp"
+#include "seawall/pipeline/async_call.hpp"
 
 namespace seawall {
 namespace detail {

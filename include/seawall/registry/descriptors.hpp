@@ -11,7 +11,7 @@
 #include <type_traits>
 
 #include "seawall/metrics/policy_kinds.hpp"
-#include "seawall/registry/kinds.hpp"
+#include "seawall/pipeline/kinds.hpp"
 
 namespace seawall::detail {
 

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "seawall/metrics/ledger.hpp"
+#include "seawall/registry/joined_plans.hpp"
 #include "seawall/registry/policy_table.hpp"
-#include "seawall/registry/runtime_plan.hpp"
 
 namespace seawall::detail {
 

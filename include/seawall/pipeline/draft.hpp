@@ -8,11 +8,11 @@
 #include <type_traits>
 
 #include "seawall/core/environment.hpp"
+#include "seawall/core/policy.hpp"
 #include "seawall/core/real_clock.hpp"
 #include "seawall/detail/check.hpp"
 #include "seawall/detail/memory.hpp"
-#include "seawall/engine/composition.hpp"
-#include "seawall/engine/policy.hpp"
+#include "seawall/engine/policy_stack.hpp"
 
 namespace seawall::detail {
 

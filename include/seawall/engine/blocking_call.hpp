@@ -10,8 +10,8 @@
 
 #include "seawall/core/operation.hpp"
 #include "seawall/engine/blocking_driver.hpp"
-#include "seawall/engine/composition.hpp"
 #include "seawall/engine/plan.hpp"
+#include "seawall/engine/policy_stack.hpp"
 
 namespace seawall::detail {
 

@@ -12,7 +12,7 @@
 
 #include "seawall/detail/atomic.hpp"
 #include "seawall/engine/plan.hpp"
-#include "seawall/registry/erased_kind.hpp"
+#include "seawall/registry/descriptors.hpp"
 
 namespace seawall::detail {
 

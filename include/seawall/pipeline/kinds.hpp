@@ -13,7 +13,7 @@
 #include <string_view>
 
 #include "seawall/pipeline/builder.hpp"
-#include "seawall/registry/untyped_cache.hpp"
+#include "seawall/policies/cache/description.hpp"
 
 namespace seawall {
 

@@ -14,8 +14,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "seawall/engine/async/async_call.hpp"
 #include "seawall/engine/async/completion.hpp"
+#include "seawall/pipeline/async_call.hpp"
 
 namespace seawall {
 
