@@ -59,7 +59,7 @@ class metrics {
   [[nodiscard]] pipeline<metered, Policies...> watch(const pipeline<Policies...>& policies) const {
     const std::array<const detail::policy_kind*, sizeof...(Policies)> kinds{
         &detail::kind_of<detail::state_of<Policies>>...};
-    const detail::composition& inner = detail::pipeline_access::composition_of(policies);
+    const detail::policy_stack& inner = detail::pipeline_access::stack_of(policies);
     return detail::pipeline_access::build<pipeline<metered, Policies...>>(
         finished{detail::ledger::watch(ledger_, inner, kinds, inner.env->name)});
   }
@@ -70,11 +70,11 @@ class metrics {
  private:
   friend detail::metrics_access;
 
-  /// Stands in for a blueprint.
+  /// Stands in for a draft.
   struct finished {
-    std::shared_ptr<const detail::composition> made;
+    std::shared_ptr<const detail::policy_stack> made;
 
-    std::shared_ptr<const detail::composition> build(std::size_t count, void** states) const {
+    std::shared_ptr<const detail::policy_stack> build(std::size_t count, void** states) const {
       for (std::size_t index = 0; index != count; ++index) states[index] = made->slots[index].get();
       return made;
     }
@@ -99,7 +99,7 @@ namespace detail {
 
 struct metrics_access {
   /// For a pipeline whose policies are known only at run time. See `ledger::watch`.
-  static std::shared_ptr<const composition> watch(const metrics& counts, const composition& inner,
+  static std::shared_ptr<const policy_stack> watch(const metrics& counts, const policy_stack& inner,
                                                   std::span<const policy_kind* const> kinds,
                                                   const std::string& name) {
     return ledger::watch(counts.ledger_, inner, kinds, name);

@@ -152,7 +152,7 @@ class registry {
   struct state {
     explicit state(const registry_options& options) : time(options.clock), on_warning(options.on_warning) {
       if (!options.metrics) return;
-      watch = [counts = *options.metrics](const detail::composition& policies,
+      watch = [counts = *options.metrics](const detail::policy_stack& policies,
                                           std::span<const detail::policy_kind* const> kinds,
                                           const std::string& name) {
         return detail::metrics_access::watch(counts, policies, kinds, name);
@@ -176,7 +176,7 @@ class registry {
     options.thread_pool = options.thread_pool || has_pool;
     const auto built = std::make_shared<pipeline<Code...>>(code.clock(state_->time).build());
     return configured_pipeline<Code...>(
-        bind({.policies = {built, &detail::pipeline_access::composition_of(*built)},
+        bind({.policies = {built, &detail::pipeline_access::stack_of(*built)},
               .kinds = {&detail::kind_of<detail::state_of<Code>>...},
               .has_pool = has_pool,
               .options = options,

@@ -15,10 +15,10 @@ const std::string version_1 = SEAWALL_FIXTURES "/configuration.json";
 
 template <class Options>
 const Options& options_in(const policy_config& policy) {
-  const detail::policy_recipe& recipe = detail::policy_recipe::of(policy);
-  if (recipe.kind == nullptr || !detail::is_kind<Options>(*recipe.kind))
+  const detail::policy_entry& entry = detail::policy_entry::of(policy);
+  if (entry.kind == nullptr || !detail::is_kind<Options>(*entry.kind))
     throw std::logic_error("another kind");
-  return *static_cast<const Options*>(recipe.options.get());
+  return *static_cast<const Options*>(entry.options.get());
 }
 
 /// Compares fields with the values that they should have.
@@ -35,7 +35,7 @@ void expect_outer_policies(const policy_list& all) {
                         (5, 20s, 40s, true, true));
   const auto& hedge = options_in<hedge_options>(all.at(3));
   SEAWALL_EXPECT_FIELDS((hedge.max_attempts, hedge.delay, hedge.percentile.value()), (3, 500us, 0.95));
-  EXPECT_TRUE(detail::same_name(detail::policy_recipe::of(all.at(3)).budget->used, "budget"));
+  EXPECT_TRUE(detail::same_name(detail::policy_entry::of(all.at(3)).budget->used, "budget"));
 
   const auto& breaker = options_in<circuit_breaker_options>(all.at(4));
   const auto& rate = std::get<failure_rate>(breaker.trip);

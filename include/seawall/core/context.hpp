@@ -123,16 +123,16 @@ inline call_scope& scope_of(const context& ctx) noexcept {
 }
 
 /// Gives an event to the pipeline's listeners. `options` are those of the call that it is about, if any.
-SEAWALL_NOINLINE void tell(const environment& env, event& told, const call_options* options) {
-  told.pipeline = env.name;
+SEAWALL_NOINLINE void notify_listeners(const environment& env, event& happened, const call_options* options) {
+  happened.pipeline = env.name;
   if (options != nullptr) {
     const bool inherits = options->priority == priority::normal && options->parent != nullptr;
-    told.priority = inherits ? options->parent->priority() : options->priority;
-    told.key = options->key;
+    happened.priority = inherits ? options->parent->priority() : options->priority;
+    happened.key = options->key;
   }
-  if (told.kind == event_kind::call_succeeded) return env.listeners(told);
+  if (happened.kind == event_kind::call_succeeded) return env.listeners(happened);
   const uncancellable_thread meanwhile;  // a policy is in mid-step
-  env.listeners(told);
+  env.listeners(happened);
 }
 
 /// A context that is no part of a frame.

@@ -18,19 +18,19 @@ namespace seawall::detail {
 
 /// Where a failover has sent a call. By default, the one dependency of a call that has met no failover.
 struct endpoint_id {
-  std::uint16_t slot = no_slot;  ///< the failover's
+  std::uint16_t position = no_position;  ///< the failover's
   std::uint16_t within = 0;      ///< the `path()` of the endpoint that a failover further out has chosen
   std::uint8_t number = 0;
   std::uint8_t count = 0;  ///< of the failover's endpoints
 
-  [[nodiscard]] bool is_chosen() const noexcept { return slot != no_slot; }
+  [[nodiscard]] bool is_chosen() const noexcept { return position != no_position; }
 
   [[nodiscard]] std::uint16_t path() const noexcept {
     return static_cast<std::uint16_t>(within << 8U | number);
   }
 
   [[nodiscard]] bool is_beside(endpoint_id other) const noexcept {
-    return slot == other.slot && within == other.within;
+    return position == other.position && within == other.within;
   }
 
   [[nodiscard]] bool is(endpoint_id other) const noexcept {
@@ -85,7 +85,7 @@ class endpoint_notes {
   /// The failovers inside the policy at `depth` may ask each endpoint once more.
   SEAWALL_COLD void start_round(std::size_t depth) noexcept {
     const std::lock_guard lock(mutex_);
-    for (entry& known : entries_) known.asked = known.asked && known.at.slot <= depth;
+    for (entry& known : entries_) known.asked = known.asked && known.at.position <= depth;
   }
 
   /// Whether the dependency has asked that the call send nothing more.
@@ -124,9 +124,9 @@ class endpoint_notes {
     endpoint_id first;
     int used = 0;
     for (const entry& known : entries_) {
-      const bool is_inside = known.at.slot > depth && known.at.within == outer.path();
-      if (!is_inside || known.at.slot > first.slot || known.is_free(now)) continue;
-      used = known.at.slot == first.slot ? used + 1 : 1;
+      const bool is_inside = known.at.position > depth && known.at.within == outer.path();
+      if (!is_inside || known.at.position > first.position || known.is_free(now)) continue;
+      used = known.at.position == first.position ? used + 1 : 1;
       first = known.at;
     }
     return first.is_chosen() && used >= first.count;

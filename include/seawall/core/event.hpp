@@ -83,11 +83,11 @@ enum class event_kind : std::uint8_t {
 
 namespace detail {
 
-inline constexpr std::size_t no_slot = 0xffff;
+inline constexpr std::size_t no_position = 0xffff;
 
-/// The policy that an event is about: its slot in the pipeline, or where that is not known, its state.
+/// The policy that an event is about: its position in the pipeline, or where that is not known, its state.
 struct event_source {
-  std::size_t slot = no_slot;
+  std::size_t position = no_position;
   const void* state = nullptr;
 };
 

@@ -28,7 +28,7 @@ SEAWALL_COLD void excuse_if_cut_short(frame& call) noexcept {
   const duration had = until(began, now);
   if (until(now, call.deadline()) > larger(had / 10, fair_time::tick)) return;
 
-  const bool had_most_of_timeout = call.timeout_slot != no_slot && had >= call.timeout / 2;
+  const bool had_most_of_timeout = call.timeout_position != no_position && had >= call.timeout / 2;
   // One that has run on to twice its time has most likely failed by itself.
   const int margin = until(call.deadline(), now) >= had / 2 ? 1 : fair_time::margin;
   if (had_most_of_timeout) return;

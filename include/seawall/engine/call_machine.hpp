@@ -93,8 +93,8 @@ struct call_plan {
   std::size_t count;
   /// Where each layer keeps what it must about one call, in bytes. One more entry gives the total.
   const std::size_t* cell_offsets;
-  std::size_t classifier_slot;  ///< or `count`
-  std::size_t first_pool;       ///< or `count`
+  std::size_t classifier_position;  ///< or `count`
+  std::size_t first_hand_off;       ///< or `count`
   verdict (*classify)(const slot* slots, const call_record& holding_a_value);
 
   [[nodiscard]] constexpr std::size_t cell_bytes() const noexcept { return cell_offsets[count]; }
@@ -102,7 +102,7 @@ struct call_plan {
 
 /// A pipeline for one result type, with all types erased.
 struct planned_pipeline {
-  std::shared_ptr<const composition> shared;
+  std::shared_ptr<const policy_stack> shared;
   const call_plan* plan;
 };
 
@@ -118,7 +118,7 @@ struct driver_waiter : waiter {
 /// What a machine works on. All of it must outlive the machine.
 struct machine_parts {
   const call_plan& plan;
-  const composition& shared;
+  const policy_stack& shared;
   std::byte* cells;
   const void* operation;  ///< an `operation_ref<R>`, for a thread pool to copy
   std::size_t floor = 0;  ///< the layers outside this one belong to another machine

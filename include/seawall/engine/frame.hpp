@@ -37,7 +37,7 @@ struct frame : context {
   time_point reported_expiry = never;  ///< the last deadline reported, so that none is reported twice
   bool keeps_late_values = false;      ///< an enclosing timeout asks for them
   bool is_repeating = false;  ///< a retry, a failover or a hedge has sent the call inward once before
-  std::uint16_t timeout_slot = no_slot;  ///< of the one that set the deadline; none for the caller's own
+  std::uint16_t timeout_position = no_position;  ///< of the one that set the deadline; none for the caller's own
 
   [[nodiscard]] call_scope& scope() const noexcept { return scope_of(*this); }
   [[nodiscard]] const environment& env() const noexcept { return scope().env; }
@@ -111,7 +111,7 @@ struct frame : context {
 
   void report_expiry() {
     if (std::exchange(reported_expiry, deadline()) == deadline()) return;
-    notify(event_kind::timed_out, timeout_slot == no_slot ? duration::zero() : timeout);
+    notify(event_kind::timed_out, timeout_position == no_position ? duration::zero() : timeout);
   }
 
   /// A result has come after a deadline. A rejection stands, and so does a value that must not be hidden.
@@ -135,22 +135,22 @@ struct frame : context {
   }
 
  protected:
-  std::uint16_t depth_ = no_slot;
+  std::uint16_t depth_ = no_position;
 
  private:
   SEAWALL_COLD void tell_listeners(event_kind kind, duration length, circuit_transition change,
                                    const void* state) const {
-    event told{.kind = kind,
+    event happened{.kind = kind,
                .attempt = result.attempts,
                .duration = length,
                .verdict = result.judged,
                .why_stopped = result.why_stopped,
                .exception = result.exception,
                .transition = change,
-               .source = {kind == event_kind::timed_out ? timeout_slot : depth_, state}};
-    if (result.is_rejection()) told.code = result.code;
-    if (scope().endpoint.is_chosen()) told.endpoint = endpoint();
-    tell(env(), told, scope().options);
+               .source = {kind == event_kind::timed_out ? timeout_position : depth_, state}};
+    if (result.is_rejection()) happened.code = result.code;
+    if (scope().endpoint.is_chosen()) happened.endpoint = endpoint();
+    notify_listeners(env(), happened, scope().options);
   }
 };
 

@@ -16,9 +16,9 @@ namespace seawall::detail {
 
 /// The options, deadline and cancellation of the call in `origin`, with no pointer back to it or its parent.
 /// The clock of `origin` must outlive this.
-class inheritance : pinned {
+class owned_options : pinned {
  public:
-  explicit inheritance(call_scope& origin) {
+  explicit owned_options(call_scope& origin) {
     options_.deadline = origin.deadline;
     if (origin.options == nullptr) return;
     options_.idempotent = origin.options->idempotent;
@@ -56,7 +56,7 @@ inline void branch_off(call_machine& call, call_machine& inner) noexcept {
   inner.scope().share_notes(call.scope());
   inner.reported_expiry = inner.deadline();
   inner.timeout = call.timeout;
-  inner.timeout_slot = call.timeout_slot;
+  inner.timeout_position = call.timeout_position;
   inner.scope().was_held_up = true;
 }
 

@@ -96,8 +96,8 @@ struct planner {
   static constexpr call_plan plan{.layers = layers.data(),
                                   .count = sizeof...(States),
                                   .cell_offsets = cell_offsets.data(),
-                                  .classifier_slot = classifier::index,
-                                  .first_pool = first_set({std::is_same_v<States, pool_rule>...}),
+                                  .classifier_position = classifier::index,
+                                  .first_hand_off = first_set({std::is_same_v<States, pool_rule>...}),
                                   .classify = &classify};
 };
 

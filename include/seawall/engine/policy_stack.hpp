@@ -14,8 +14,8 @@ namespace seawall::detail {
 
 using slot = shared_object;
 
-struct composition {
-  composition(shared<environment> settings, std::size_t count) : env(std::move(settings)), slots(count) {}
+struct policy_stack {
+  policy_stack(shared<environment> settings, std::size_t count) : env(std::move(settings)), slots(count) {}
 
   shared<environment> env;
   heap_array<slot> slots;
@@ -24,7 +24,7 @@ struct composition {
 /// What a pipeline object holds. The plain copies spare a healthy call two pointers to follow.
 template <std::size_t Count>
 struct pipeline_body {
-  std::shared_ptr<const composition> shared;
+  std::shared_ptr<const policy_stack> shared;
   const environment* env = nullptr;
   std::array<void*, Count> states{};
   bool listening = false;

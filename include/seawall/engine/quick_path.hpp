@@ -20,9 +20,9 @@
 
 namespace seawall::detail {
 
-SEAWALL_NOINLINE void tell_of_quick_success(const environment& env, const call_options* options) {
-  event told{.kind = event_kind::call_succeeded, .attempt = 1};
-  tell(env, told, options);
+SEAWALL_NOINLINE void announce_quick_success(const environment& env, const call_options* options) {
+  event happened{.kind = event_kind::call_succeeded, .attempt = 1};
+  notify_listeners(env, happened, options);
 }
 
 template <quick_refuser Rule>
@@ -96,7 +96,7 @@ class quick_path {
     if (try_or_handle(attempt, keep_exception) && ends_quietly(scope, options) &&
         leave(policies, call, at, each_layer)) [[likely]] {
       if (policies.listening) [[unlikely]] {
-        tell_of_quick_success(*policies.env, options);
+        announce_quick_success(*policies.env, options);
       }
       return deliver<Result>(*value);
     }

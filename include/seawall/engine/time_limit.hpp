@@ -15,19 +15,19 @@ class deadline_rule {
     time_point outer_deadline;
     duration outer_timeout;
     bool outer_keeps_late_values;
-    std::uint16_t outer_slot;
+    std::uint16_t outer_position;
   };
 
   explicit deadline_rule(bool keep_late_value) noexcept : keep_late_value_(keep_late_value) {}
 
   /// `limit` is the timeout that gave `deadline`.
   [[nodiscard]] scope enter(frame& call, time_point deadline, duration limit) const noexcept {
-    const scope entered{deadline, call.deadline(), call.timeout, call.keeps_late_values, call.timeout_slot};
+    const scope entered{deadline, call.deadline(), call.timeout, call.keeps_late_values, call.timeout_position};
     if (deadline < call.deadline()) {
       call.scope().deadline = deadline;
       call.timeout = limit;
-      call.timeout_slot = static_cast<std::uint16_t>(call.depth());
-    } else if (call.timeout_slot == no_slot && (call.timeout == duration::zero() || limit < call.timeout)) {
+      call.timeout_position = static_cast<std::uint16_t>(call.depth());
+    } else if (call.timeout_position == no_position && (call.timeout == duration::zero() || limit < call.timeout)) {
       call.timeout = limit;
     }
     call.keeps_late_values = entered.outer_keeps_late_values || keep_late_value_;
@@ -40,7 +40,7 @@ class deadline_rule {
     if (late) expire(call, entered.deadline, limit);
     call.scope().deadline = entered.outer_deadline;
     call.timeout = entered.outer_timeout;
-    call.timeout_slot = entered.outer_slot;
+    call.timeout_position = entered.outer_position;
     call.keeps_late_values = entered.outer_keeps_late_values;
     return late;
   }

@@ -82,8 +82,8 @@ class health_monitor : public std::enable_shared_from_this<health_monitor> {
     settings.name = options.name;
     settings.time_source = time;
     if (options.on_event) {
-      settings.listeners = [listener = options.on_event](const event& told) {
-        ignoring_exceptions([&] { listener(told); });
+      settings.listeners = [listener = options.on_event](const event& happened) {
+        ignoring_exceptions([&] { listener(happened); });
       };
     }
     return settings;

@@ -46,8 +46,8 @@ class call_tally {
   }
 
   /// Successes need no count of their own: they have a histogram. A failure may never have been timed.
-  void call_failed(const event& told) noexcept {
-    own_stripe().failures[ending_of(told)].fetch_add(1, relaxed);
+  void call_failed(const event& happened) noexcept {
+    own_stripe().failures[ending_of(happened)].fetch_add(1, relaxed);
   }
 
   void attempt_failed(verdict_kind judged) noexcept {
@@ -89,11 +89,11 @@ class call_tally {
     std::array<atomic<std::uint64_t>, verdict_kinds> attempts{};
   };
 
-  static ending ending_of(const event& told) noexcept {
-    if (told.code == errc::cancelled) return cancelled;
-    if (told.code == errc::timed_out) return timed_out;
-    if (told.code && is_local(*told.code)) return rejected;
-    return told.verdict == verdict_kind::ignored ? ignored : failure;
+  static ending ending_of(const event& happened) noexcept {
+    if (happened.code == errc::cancelled) return cancelled;
+    if (happened.code == errc::timed_out) return timed_out;
+    if (happened.code && is_local(*happened.code)) return rejected;
+    return happened.verdict == verdict_kind::ignored ? ignored : failure;
   }
 
   SEAWALL_INLINE stripe& own_stripe() noexcept { return stripes_[thread_number() & stripe_mask_]; }

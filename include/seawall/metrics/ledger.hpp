@@ -26,8 +26,8 @@ class ledger {
       : buckets_(std::move(buckets)), most_names_(most_names) {}
 
   /// The policies of `inner`, whose kinds are `kinds`, behind a `meter_rule` that counts under `name`.
-  SEAWALL_COLD static std::shared_ptr<const composition> watch(const shared<ledger>& book,
-                                                               const composition& inner,
+  SEAWALL_COLD static std::shared_ptr<const policy_stack> watch(const shared<ledger>& book,
+                                                               const policy_stack& inner,
                                                                std::span<const policy_kind* const> kinds,
                                                                const std::string& name) {
     const double cycle_length = inner.env->time.is_real() ? nanoseconds_per_cycle() : 0;
@@ -40,9 +40,9 @@ class ledger {
     made->slots[0] = meter;
 
     pipeline_settings settings = *inner.env;
-    settings.listeners = [meter, users = settings.listeners](const event& told) {
-      meter->hear(told);
-      if (users) users(told);
+    settings.listeners = [meter, users = settings.listeners](const event& happened) {
+      meter->hear(happened);
+      if (users) users(happened);
     };
     made->env = share<environment>(settings, inner.env->hears_successes);
     return made;
@@ -86,8 +86,8 @@ class ledger {
 
   /// Leaves the ledger before its slots are emptied, so a snapshot never reads a policy that is gone, and
   /// never becomes the last owner of one.
-  struct watched : composition {
-    watched(shared<ledger> keeper, std::size_t count) : composition({}, count), book(std::move(keeper)) {}
+  struct watched : policy_stack {
+    watched(shared<ledger> keeper, std::size_t count) : policy_stack({}, count), book(std::move(keeper)) {}
     watched(const watched&) = delete;
     watched& operator=(const watched&) = delete;
     ~watched() { book->delist(*this); }

@@ -51,15 +51,15 @@ class meter_rule {
     return true;
   }
 
-  void hear(const event& told) const noexcept {
-    switch (told.kind) {
-      case event_kind::call_failed: return calls_->call_failed(told);
-      case event_kind::attempt_failed: return calls_->attempt_failed(told.verdict);
+  void hear(const event& happened) const noexcept {
+    switch (happened.kind) {
+      case event_kind::call_failed: return calls_->call_failed(happened);
+      case event_kind::attempt_failed: return calls_->attempt_failed(happened.verdict);
       case event_kind::call_succeeded:  // `stop` has counted it
       case event_kind::limit_changed:   // these two have gauges
       case event_kind::timeout_changed: return;
       default:
-        if (policy_tally* const tally = tally_of(told.source)) tally->count(decision::in(told));
+        if (policy_tally* const tally = tally_of(happened.source)) tally->count(decision::in(happened));
     }
   }
 

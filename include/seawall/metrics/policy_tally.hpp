@@ -26,11 +26,11 @@ struct decision {
   constexpr decision(circuit_state to) noexcept
       : index(3 * per_group + static_cast<std::size_t>(to) % per_group) {}
 
-  static decision in(const event& told) noexcept {
-    if (told.kind == event_kind::rejected) return known(told.code.value_or(errc::refused));
-    if (told.kind == event_kind::retry_stopped) return told.why_stopped;
-    if (told.kind == event_kind::circuit_changed) return told.transition.to;
-    return told.kind;
+  static decision in(const event& happened) noexcept {
+    if (happened.kind == event_kind::rejected) return known(happened.code.value_or(errc::refused));
+    if (happened.kind == event_kind::retry_stopped) return happened.why_stopped;
+    if (happened.kind == event_kind::circuit_changed) return happened.transition.to;
+    return happened.kind;
   }
 
   static void write(std::size_t index, std::uint64_t times, series_writer& out) {

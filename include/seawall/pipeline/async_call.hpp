@@ -148,7 +148,7 @@ class operation_call : public Base {
  private:
   action begin() noexcept final {
     const call_plan& plan = this->call.parts().plan;
-    const bool pooled = plan.first_pool != plan.count;
+    const bool pooled = plan.first_hand_off != plan.count;
     return pooled == Blocks ? this->call.start() : refuse_operation(this->call, Blocks);
   }
 

@@ -216,9 +216,9 @@ class [[nodiscard]] pipeline_builder {
     pipeline_builder next = *this;
     auto& all = next.plan_.settings().listeners;
     detail::check_callable("on_event.listener", listener);
-    all = [earlier = all, added = std::move(listener)](const event& told) mutable {
-      if (earlier) earlier(told);
-      detail::ignoring_exceptions([&] { added(told); });
+    all = [earlier = all, added = std::move(listener)](const event& happened) mutable {
+      if (earlier) earlier(happened);
+      detail::ignoring_exceptions([&] { added(happened); });
     };
     return next;
   }
@@ -231,17 +231,17 @@ class [[nodiscard]] pipeline_builder {
   template <policy... Others>
   friend class pipeline_builder;
 
-  pipeline_builder(const detail::blueprint& plan, const detail::slot& ingredient,
-                   detail::blueprint::maker make)
+  pipeline_builder(const detail::draft& plan, const detail::slot& ingredient,
+                   detail::draft::maker make)
       : plan_(plan, ingredient, make) {}
 
   template <class P, class Options>
   then<P> add(const Options& options,
-              detail::blueprint::maker make = &detail::blueprint::make_from<P, Options>) const {
+              detail::draft::maker make = &detail::draft::make_from<P, Options>) const {
     return {plan_, detail::share<Options>(options), make};
   }
 
-  detail::blueprint plan_;
+  detail::draft plan_;
 };
 
 explicit pipeline_builder(std::string_view) -> pipeline_builder<>;

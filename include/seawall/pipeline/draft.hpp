@@ -18,27 +18,27 @@ namespace seawall::detail {
 
 /// Builders live briefly and are used once, so none of this is worth inlining. Copies share what they have
 /// in common, which never changes.
-class blueprint {
+class draft {
  public:
   using maker = slot (*)(const void* options, const std::shared_ptr<clock>& time);
 
-  SEAWALL_COLD explicit blueprint(std::string_view name) : settings_(share<pipeline_settings>()) {
+  SEAWALL_COLD explicit draft(std::string_view name) : settings_(share<pipeline_settings>()) {
     check_size("pipeline.name", name, 0, longest_name);
     settings_->name = name;
     settings_->time_source = real_clock();
   }
 
   /// One more policy. `ingredient` is its options, or with no `make`, its state.
-  SEAWALL_COLD blueprint(const blueprint& earlier, const slot& ingredient, maker make)
+  SEAWALL_COLD draft(const draft& earlier, const slot& ingredient, maker make)
       : settings_(earlier.settings_), last_(share<recipe>()) {
     last_->outer = earlier.last_;
     last_->ingredient = ingredient;
     last_->make = make;
   }
 
-  SEAWALL_COLD blueprint(const blueprint&) = default;
-  SEAWALL_COLD blueprint& operator=(const blueprint&) = default;
-  SEAWALL_COLD ~blueprint() = default;
+  SEAWALL_COLD draft(const draft&) = default;
+  SEAWALL_COLD draft& operator=(const draft&) = default;
+  SEAWALL_COLD ~draft() = default;
 
   template <class Policy, class Options>
   SEAWALL_COLD static slot make_from(const void* options, const std::shared_ptr<clock>& time) {
@@ -50,19 +50,19 @@ class blueprint {
     }
   }
 
-  /// This blueprint's own, to change.
+  /// This draft's own, to change.
   SEAWALL_COLD pipeline_settings& settings() {
     settings_ = share<pipeline_settings>(*settings_);
     return *settings_;
   }
 
   /// Also points `states` at what each of the `count` slots holds.
-  SEAWALL_COLD std::shared_ptr<const composition> build(std::size_t count, void** states) const {
-    const shared<composition> built = share<composition>(share<environment>(*settings_), count);
+  SEAWALL_COLD std::shared_ptr<const policy_stack> build(std::size_t count, void** states) const {
+    const shared<policy_stack> built = share<policy_stack>(share<environment>(*settings_), count);
     fill(last_, count, built->slots.data());
     for (std::size_t index = 0; index != count; ++index) states[index] = built->slots[index].get();
     built->env->states.assign(states, states + count);
-    return built.as_shared_ptr<const composition>();
+    return built.as_shared_ptr<const policy_stack>();
   }
 
  private:

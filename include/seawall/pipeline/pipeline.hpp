@@ -99,8 +99,8 @@ class pipeline {
 namespace detail {
 
 struct pipeline_access {
-  template <class Pipeline, class Blueprint>
-  static Pipeline build(const Blueprint& plan) {
+  template <class Pipeline, class Draft>
+  static Pipeline build(const Draft& plan) {
     Pipeline built;
     auto& body = built.body_;
     body.shared = plan.build(body.states.size(), body.states.data());
@@ -110,7 +110,7 @@ struct pipeline_access {
   }
 
   template <class... Policies>
-  static const composition& composition_of(const pipeline<Policies...>& policies) noexcept {
+  static const policy_stack& stack_of(const pipeline<Policies...>& policies) noexcept {
     return *policies.body_.shared;
   }
 

@@ -18,7 +18,7 @@ class config_review {
   SEAWALL_COLD static std::vector<config_warning> of(const configuration& config) {
     config_review review;
     for (const auto& [name, policy] : config.shared)
-      review.unused_.emplace(name, place(policy_recipe::of(policy), "shared." + name));
+      review.unused_.emplace(name, place(policy_entry::of(policy), "shared." + name));
     review.shared_ = review.unused_;
     for (const auto& [name, policies] : config.pipelines) review.review_pipeline(name, policies);
     for (const auto& [name, policy] : review.unused_) review.review_unused(name, policy);
@@ -26,7 +26,7 @@ class config_review {
   }
 
  private:
-  static placed_policy place(const policy_recipe& policy, const std::string& parent) {
+  static placed_policy place(const policy_entry& policy, const std::string& parent) {
     return {&policy, (parent + '.').append(policy.kind->name)};
   }
 
@@ -39,13 +39,13 @@ class config_review {
     review_name(name);
     std::vector<placed_policy> placed;
     for (const policy_config& policy : policies) {
-      const policy_recipe& given = policy_recipe::of(policy);
+      const policy_entry& given = policy_entry::of(policy);
       placed.push_back(given.kind == nullptr ? use(given.used)
                                              : place(given, path_of_policy(name, placed.size())));
     }
     for (std::size_t index = 0; index != placed.size(); ++index) {
       policy_review(placed, index, warnings_).run();
-      const shared<policy_recipe>& budget = placed[index].recipe->budget;
+      const shared<policy_entry>& budget = placed[index].entry->budget;
       if (budget && budget->kind == nullptr) review_alone(use(budget->used));
       const auto* const retries = placed[index].as<retry_options>();
       if (retries != nullptr && retries->max_attempts > 1 && !retries->budget && !budget)

@@ -22,9 +22,9 @@ class policy_config {
  public:
   template <detail::configurable Options>
   policy_config(const Options& options)
-      : recipe_{.kind = &detail::erased_kind_of<Options>, .options = detail::share<Options>(options)} {}
+      : entry_{.kind = &detail::erased_kind_of<Options>, .options = detail::share<Options>(options)} {}
 
-  policy_config(use_shared other) : recipe_{.used = std::move(other.name)} {}
+  policy_config(use_shared other) : entry_{.used = std::move(other.name)} {}
 
   /// As `pipeline_builder::per_key`.
   template <keyable P>
@@ -35,14 +35,14 @@ class policy_config {
   /// For a retry or a hedge. `budget` is `retry_budget_options{...}` for one of its own, or a `use_shared`.
   [[nodiscard]] policy_config with_budget(const policy_config& budget) const {
     policy_config paying = *this;
-    paying.recipe_.budget = detail::share<detail::policy_recipe>(budget.recipe_);
+    paying.entry_.budget = detail::share<detail::policy_entry>(budget.entry_);
     return paying;
   }
 
  private:
-  friend detail::policy_recipe;
+  friend detail::policy_entry;
 
-  detail::policy_recipe recipe_;
+  detail::policy_entry entry_;
 };
 
 /// Names have 1 to 256 bytes, and the case of their ASCII letters is ignored. Each map holds at most 1,000.
@@ -60,12 +60,12 @@ struct configuration {
 
 namespace detail {
 
-inline const policy_recipe& policy_recipe::of(const policy_config& config) noexcept {
-  return config.recipe_;
+inline const policy_entry& policy_entry::of(const policy_config& config) noexcept {
+  return config.entry_;
 }
 
-inline policy_recipe& policy_recipe::of(policy_config& config) noexcept {
-  return config.recipe_;
+inline policy_entry& policy_entry::of(policy_config& config) noexcept {
+  return config.entry_;
 }
 
 inline constexpr std::size_t most_configured_names = 1000;
@@ -85,9 +85,9 @@ class config_checker {
     check_names("pipelines", config.pipelines);
     config_checker checker;
     for (const auto& [name, policy] : config.shared) {
-      if (policy_recipe::of(policy).kind == nullptr)
+      if (policy_entry::of(policy).kind == nullptr)
         bad_config("shared." + name, "must be a policy, not the name of one");
-      checker.shared_.emplace(name, &policy_recipe::of(policy));
+      checker.shared_.emplace(name, &policy_entry::of(policy));
     }
     for (const auto& [name, policy] : checker.shared_) checker.check_policy("shared." + name, *policy);
     for (const auto& [name, policies] : config.pipelines) checker.check_pipeline(name, policies);
@@ -109,7 +109,7 @@ class config_checker {
     }
   }
 
-  [[nodiscard]] const policy_recipe& resolve(const std::string& path, const policy_recipe& given) const {
+  [[nodiscard]] const policy_entry& resolve(const std::string& path, const policy_entry& given) const {
     if (given.kind != nullptr) return given;
     const auto found = shared_.find(given.used);
     if (found == shared_.end())
@@ -117,11 +117,11 @@ class config_checker {
     return *found->second;
   }
 
-  static void check_options(const std::string& path, const policy_recipe& policy) {
+  static void check_options(const std::string& path, const policy_entry& policy) {
     locating_bad_options(path, policy.kind->name, [&] { policy.kind->check(policy.options.get()); });
   }
 
-  void check_policy(const std::string& parent, const policy_recipe& policy) const {
+  void check_policy(const std::string& parent, const policy_entry& policy) const {
     const std::string path = (parent + '.').append(policy.kind != nullptr ? policy.kind->name : "use");
     if (policy.kind != nullptr) check_options(path, policy);
     if (!policy.budget) return;
@@ -138,7 +138,7 @@ class config_checker {
     by_name<bool> used;
     for (std::size_t index = 0; index != policies.size(); ++index) {
       const std::string path = path_of_policy(name, index);
-      const policy_recipe& given = policy_recipe::of(policies[index]);
+      const policy_entry& given = policy_entry::of(policies[index]);
       if (!resolve(path + ".use", given).kind->stands_in_pipelines) {
         bad_config(path, "is a retry_budget, which is no policy; give it as the budget of a retry");
       }
@@ -150,7 +150,7 @@ class config_checker {
     }
   }
 
-  by_name<const policy_recipe*> shared_;
+  by_name<const policy_entry*> shared_;
 };
 
 }  // namespace detail

@@ -73,7 +73,7 @@ class configured_pipeline {
   std::optional<rejection> submit(F&& callable, const call_options& options = {}) const {
     using result = result_of<F>;
     const detail::planned_pipeline target = planned<result>();
-    if (target.plan->first_pool == target.plan->count) {
+    if (target.plan->first_hand_off == target.plan->count) {
       detail::raise(
           std::invalid_argument("seawall: submit needs a handle that was got with {.thread_pool = true}"));
     }

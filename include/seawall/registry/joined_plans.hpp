@@ -90,8 +90,8 @@ class runtime_plans : pinned {
       offset = (offset + alignment - 1) / alignment * alignment;
       made->cell_offsets.push_back(offset + added.cell_bytes);
       made->layers.push_back(added.way);
-      if (plan.classifier_slot == plan.count) ++plan.classifier_slot;
-      if (plan.first_pool == plan.count && !is_kind<thread_pool_options>(*kind)) ++plan.first_pool;
+      if (plan.classifier_position == plan.count) ++plan.classifier_position;
+      if (plan.first_hand_off == plan.count && !is_kind<thread_pool_options>(*kind)) ++plan.first_hand_off;
       ++plan.count;
     }
     plan.layers = made->layers.data();

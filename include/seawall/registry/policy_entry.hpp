@@ -32,18 +32,18 @@ struct option_origins {
   }
 };
 
-struct policy_recipe {
+struct policy_entry {
   const erased_kind* kind = nullptr;  ///< null for a `use_shared`
   shared_object options{};
   std::string used{};
-  shared<policy_recipe> budget{};
+  shared<policy_entry> budget{};
 
   // Only for a policy that was read from a file.
   std::shared_ptr<const option_origins> origins{};
   std::string path_in_file{};
 
-  static const policy_recipe& of(const policy_config& config) noexcept;
-  static policy_recipe& of(policy_config& config) noexcept;
+  static const policy_entry& of(const policy_config& config) noexcept;
+  static policy_entry& of(policy_config& config) noexcept;
 };
 
 inline std::string path_of_policy(std::string_view pipeline, std::size_t index) {

@@ -14,13 +14,13 @@ namespace seawall::detail {
 
 /// A policy, and the path of its options.
 struct placed_policy {
-  const policy_recipe* recipe;
+  const policy_entry* entry;
   std::string path;
 
   /// Null if it is of another kind.
   template <class Options>
   [[nodiscard]] const Options* as() const noexcept {
-    return is_kind<Options>(*recipe->kind) ? static_cast<const Options*>(recipe->options.get()) : nullptr;
+    return is_kind<Options>(*entry->kind) ? static_cast<const Options*>(entry->options.get()) : nullptr;
   }
 };
 
@@ -86,7 +86,7 @@ class policy_review {
       review(table->each, "circuit_breaker.");
     if (const auto* table = policy_.as<keyed_options<bulkhead>>()) review(table->each, "bulkhead.");
     if (const auto* table = policy_.as<keyed_options<throttler>>()) review(table->each, "throttle.");
-    if (const shared<policy_recipe>& budget = policy_.recipe->budget; budget && budget->kind != nullptr)
+    if (const shared<policy_entry>& budget = policy_.entry->budget; budget && budget->kind != nullptr)
       review(*static_cast<const retry_budget_options*>(budget->options.get()), "budget.");
   }
 
@@ -212,9 +212,9 @@ class policy_review {
   }
 
   static std::string path_of(const placed_policy& policy, std::string_view key) {
-    const policy_recipe& recipe = *policy.recipe;
-    const std::string path = ((recipe.origins ? recipe.path_in_file : policy.path) + '.').append(key);
-    return recipe.origins ? recipe.origins->of(path) : path;
+    const policy_entry& entry = *policy.entry;
+    const std::string path = ((entry.origins ? entry.path_in_file : policy.path) + '.').append(key);
+    return entry.origins ? entry.origins->of(path) : path;
   }
 
   void warn(std::string_view key, std::string_view problem) { warnings_.add(path_of(policy_, key), problem); }

@@ -53,10 +53,10 @@ class table_change {
       : time_(std::move(time)) {
     for (const bool budgets : {true, false}) {
       for (const auto& [name, policy] : config.shared) {
-        const policy_recipe& recipe = policy_recipe::of(policy);
-        if (recipe.kind->stands_in_pipelines == budgets) continue;
+        const policy_entry& entry = policy_entry::of(policy);
+        if (entry.kind->stands_in_pipelines == budgets) continue;
         const auto earlier = before.shared.find(name);
-        live_policy next = carry_on(recipe, earlier == before.shared.end() ? nullptr : &earlier->second);
+        live_policy next = carry_on(entry, earlier == before.shared.end() ? nullptr : &earlier->second);
         next.shared_name = name;
         after->shared.emplace(name, std::move(next));
       }
@@ -95,21 +95,21 @@ class table_change {
     policy.kind->reconfigure(policy.handle.get(), policy.options.get());
   }
 
-  live_policy carry_on(const policy_recipe& recipe, const live_policy* earlier) {
-    if (recipe.kind == nullptr) return after->shared.at(recipe.used);
-    if (earlier != nullptr && earlier->kind->index != recipe.kind->index) earlier = nullptr;
-    live_policy next{.kind = recipe.kind, .options = recipe.options};
-    if (recipe.budget) {
+  live_policy carry_on(const policy_entry& entry, const live_policy* earlier) {
+    if (entry.kind == nullptr) return after->shared.at(entry.used);
+    if (earlier != nullptr && earlier->kind->index != entry.kind->index) earlier = nullptr;
+    live_policy next{.kind = entry.kind, .options = entry.options};
+    if (entry.budget) {
       const void* const earlier_budget = earlier != nullptr ? earlier->own_budget.get() : nullptr;
-      const live_policy budget = carry_on(*recipe.budget, static_cast<const live_policy*>(earlier_budget));
-      if (recipe.budget->kind != nullptr) next.own_budget = share<live_policy>(budget);
-      next.options = recipe.kind->with_budget(recipe.options.get(), budget.handle.get());
+      const live_policy budget = carry_on(*entry.budget, static_cast<const live_policy*>(earlier_budget));
+      if (entry.budget->kind != nullptr) next.own_budget = share<live_policy>(budget);
+      next.options = entry.kind->with_budget(entry.options.get(), budget.handle.get());
     }
-    if (earlier != nullptr && recipe.kind->can_become(earlier->options.get(), next.options.get())) {
+    if (earlier != nullptr && entry.kind->can_become(earlier->options.get(), next.options.get())) {
       next.handle = earlier->handle;
     } else {
       next.handle =
-          recipe.kind->make(next.options.get(), time_, earlier != nullptr ? earlier->handle.get() : nullptr);
+          entry.kind->make(next.options.get(), time_, earlier != nullptr ? earlier->handle.get() : nullptr);
     }
     if (earlier != nullptr) successions_.push_back({earlier, next});
     return next;
@@ -128,8 +128,8 @@ class table_change {
     };
     live_policies next;
     for (const policy_config& policy : policies) {
-      const policy_recipe& recipe = policy_recipe::of(policy);
-      next.push_back(carry_on(recipe, recipe.kind == nullptr ? nullptr : take_first_of(*recipe.kind)));
+      const policy_entry& entry = policy_entry::of(policy);
+      next.push_back(carry_on(entry, entry.kind == nullptr ? nullptr : take_first_of(*entry.kind)));
     }
     return next;
   }

@@ -36,7 +36,7 @@ struct cache_typing {
 
 /// What a handle's owner has said in code.
 struct code_part {
-  std::shared_ptr<const composition> policies;
+  std::shared_ptr<const policy_stack> policies;
   std::vector<const policy_kind*> kinds;
   bool has_pool;
   configured_pipeline_options options;
@@ -44,8 +44,8 @@ struct code_part {
 };
 
 /// Puts a meter before some policies, as `metrics::watch` does.
-using watcher = shared_function<std::shared_ptr<const composition>(
-    const composition&, std::span<const policy_kind* const>, const std::string& name)>;
+using watcher = shared_function<std::shared_ptr<const policy_stack>(
+    const policy_stack&, std::span<const policy_kind* const>, const std::string& name)>;
 
 class assembly : pinned {
  public:
@@ -102,14 +102,14 @@ class assembly : pinned {
     runtime_plans plans;
   };
 
-  static std::shared_ptr<composition> copy(const composition& from, std::size_t count, std::size_t more) {
-    auto made = std::make_shared<composition>(from.env, count + more);
+  static std::shared_ptr<policy_stack> copy(const policy_stack& from, std::size_t count, std::size_t more) {
+    auto made = std::make_shared<policy_stack>(from.env, count + more);
     for (std::size_t index = 0; index != count; ++index) made->slots[index] = from.slots[index];
     return made;
   }
 
-  std::shared_ptr<const composition> policies_;
-  std::shared_ptr<const composition> watched_;  // while it lives, metrics read the policies' gauges
+  std::shared_ptr<const policy_stack> policies_;
+  std::shared_ptr<const policy_stack> watched_;  // while it lives, metrics read the policies' gauges
   runtime_plans* plans_;
 };
 

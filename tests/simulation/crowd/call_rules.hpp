@@ -13,8 +13,8 @@ class call_rules {
       : all_(all), stack_(policies), made_(made) {}
 
   void check() {
-    const auto ends = std::count_if(made_.events.begin(), made_.events.end(), [](const heard& told) {
-      return told.kind == event_kind::call_succeeded || told.kind == event_kind::call_failed;
+    const auto ends = std::count_if(made_.events.begin(), made_.events.end(), [](const heard& happened) {
+      return happened.kind == event_kind::call_succeeded || happened.kind == event_kind::call_failed;
     });
     require(made_.outcomes == (made_.abandoned ? 0 : 1) && ends == 1,
             "a call has exactly one outcome, and one event for it");

@@ -42,7 +42,7 @@ class player {
     seawall::detail::pipeline_settings settings;
     settings.time_source = all.clock;
     settings.seed = seed_ + made.number;
-    settings.listeners = [this, &made](const seawall::event& told) { hear(made, told); };
+    settings.listeners = [this, &made](const seawall::event& happened) { hear(made, happened); };
     return settings;
   }
 
@@ -104,7 +104,7 @@ class player {
     findings made{all.broken ? describe(*all.broken, policies) : "", {}, {}, {}};
     for (const call& each : all.calls) {
       if (each.gave.is_rejection()) made.codes.insert(each.gave.code);
-      for (const heard& told : each.events) made.events.insert(told.kind);
+      for (const heard& happened : each.events) made.events.insert(happened.kind);
     }
     return made;
   }
@@ -145,11 +145,11 @@ class player {
     all.clock->call_after(made.cancel_at - all.now(), [&made] { made.stop->request_stop(); });
   }
 
-  void hear(call& made, const seawall::event& told) {
-    made.events.push_back({all.stamp(), told.kind, told.duration, told.source.slot, told.transition.to});
-    if (made.cancel_on == told.kind && made.stop->request_stop())
+  void hear(call& made, const seawall::event& happened) {
+    made.events.push_back({all.stamp(), happened.kind, happened.duration, happened.source.slot, happened.transition.to});
+    if (made.cancel_on == happened.kind && made.stop->request_stop())
       made.cancel_at = std::min(made.cancel_at, all.now());
-    if (made.abandoned && (told.kind == event_kind::call_failed || told.kind == event_kind::call_succeeded)) {
+    if (made.abandoned && (happened.kind == event_kind::call_failed || happened.kind == event_kind::call_succeeded)) {
       made.ended = made.events.back().when;
       made.gave = made.passes.front().gave;
     }

@@ -27,8 +27,8 @@ inline void print_outside(std::ostream& out, const call& made) {
   out << "call " << made.number << ": key=" << options.key.substr(0, 8) << " cache_key=" << options.cache_key
       << " priority=" << to_string(options.priority) << " idempotent=" << options.idempotent
       << " repeatable=" << made.repeatable() << " cancelled at " << ticks_in(made.cancel_at) << "\n  events:";
-  for (const heard& told : made.events) {
-    out << ' ' << to_string(told.kind) << '(' << ticks_in(told.length) << ")@" << ticks_in(told.when.at);
+  for (const heard& happened : made.events) {
+    out << ' ' << to_string(happened.kind) << '(' << ticks_in(happened.length) << ")@" << ticks_in(happened.when.at);
   }
   out << "\n  ended at " << ticks_in(made.ended.at) << ": ";
   print(out, made.gave);

@@ -47,14 +47,14 @@ class stack {
     using seawall::detail::share;
     plan_.layers = layers_.data();
     plan_.cell_offsets = offsets_.data();
-    plan_.count = plan_.classifier_slot = plan_.first_pool = layers_.size();
+    plan_.count = plan_.classifier_position = plan_.first_hand_off = layers_.size();
     const auto built =
-        share<seawall::detail::composition>(share<seawall::detail::environment>(settings), plan_.count);
+        share<seawall::detail::policy_stack>(share<seawall::detail::environment>(settings), plan_.count);
     const seawall::detail::slot watched = share<watch>(watch{*this, made});
     for (std::size_t slot = 0; slot != plan_.count; ++slot) {
       built->slots[slot] = slot % 2 == 0 ? watched : subjects[slot / 2]->state;
     }
-    return {built.as_shared_ptr<const seawall::detail::composition>(), &plan_};
+    return {built.as_shared_ptr<const seawall::detail::policy_stack>(), &plan_};
   }
 
   std::vector<std::unique_ptr<subject>> subjects;

@@ -12,7 +12,7 @@
 namespace seawall::test {
 namespace {
 
-class handovers : public unit {
+class blocking_calls : public unit {
  protected:
   /// `pthread_exit` unwinds the stack just as cancellation does.
   static void expect_thread_to_exit_in(const std::function<void()>& body) {
@@ -49,12 +49,12 @@ class handovers : public unit {
   };
 };
 
-TEST_F(handovers, a_thread_cancelled_in_a_healthy_call_frees_its_permits) {
+TEST_F(blocking_calls, a_thread_cancelled_in_a_healthy_call_frees_its_permits) {
   expect_thread_to_exit_in([&] { static_cast<void>(policies.try_call(exits)); });
   expect_nothing_held_or_counted();
 }
 
-TEST_F(handovers, a_thread_cancelled_in_a_probe_frees_its_slot) {
+TEST_F(blocking_calls, a_thread_cancelled_in_a_probe_frees_its_slot) {
   for (int call = 0; call < 2; ++call) policies.call(failing);
   clock->advance(1s);
   expect_thread_to_exit_in([&] { static_cast<void>(policies.try_call(exits)); });
@@ -63,7 +63,7 @@ TEST_F(handovers, a_thread_cancelled_in_a_probe_frees_its_slot) {
   EXPECT_EQ(ending(policies.try_call(succeeding)), "ok");
 }
 
-TEST_F(handovers, a_thread_cancelled_in_a_queue_leaves_it) {
+TEST_F(blocking_calls, a_thread_cancelled_in_a_queue_leaves_it) {
   const work holds_the_permit = [&](context& ctx) {
     expect_thread_to_exit_in([&] { static_cast<void>(policies.try_call(succeeding)); });
     EXPECT_EQ(limit.snapshot().queued, 0);
@@ -80,7 +80,7 @@ struct fragile_failure {
   [[nodiscard]] bool ok() const { return false; }
 };
 
-TEST_F(handovers, a_failed_result_that_throws_when_moved_is_a_thrown_attempt) {
+TEST_F(blocking_calls, a_failed_result_that_throws_when_moved_is_a_thrown_attempt) {
   const auto result = policies.try_call([] { return fragile_failure(); });
   EXPECT_EQ(text_of(result.exception()), "cannot be copied");
   EXPECT_EQ(breaker.snapshot().failures, 1);

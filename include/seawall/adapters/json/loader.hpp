@@ -184,8 +184,8 @@ class json_loader {
     const json_node options = node.member(only);
     if (same_name(only.key(), "use")) return used(options);
     policy_config read = read_kind(only.key(), options, false, described_options());
-    policy_recipe::of(read).origins = origins_;
-    policy_recipe::of(read).path_in_file = options.path;
+    policy_entry::of(read).origins = origins_;
+    policy_entry::of(read).path_in_file = options.path;
     return read;
   }
 

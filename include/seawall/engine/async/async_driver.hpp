@@ -143,8 +143,8 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
   ~async_driver() {
     if (is_branch()) return;
     const call_plan& plan = call.parts().plan;
-    if (plan.first_pool == plan.count) return;
-    const workers::dropper drop = static_cast<pool_rule*>(shared_->slots[plan.first_pool].get())->dropper();
+    if (plan.first_hand_off == plan.count) return;
+    const workers::dropper drop = static_cast<pool_rule*>(shared_->slots[plan.first_hand_off].get())->dropper();
     drop(std::move(shared_));
   }
 
@@ -169,8 +169,8 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
     void operator()() const noexcept { driver->signal(look_again); }
   };
 
-  static std::shared_ptr<const composition> shared_with_branch(const call_machine& from) {
-    const composition& shared = from.parts().shared;
+  static std::shared_ptr<const policy_stack> shared_with_branch(const call_machine& from) {
+    const policy_stack& shared = from.parts().shared;
     if (async_driver* const parent = of(from)) return {parent->shared_from_this(), &shared};
     return {shared.env.as_shared_ptr<environment>(), &shared};
   }
@@ -303,8 +303,8 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
 
   bool take(unsigned event) noexcept { return (std::exchange(news_, news_ & ~event) & event) != 0; }
 
-  std::shared_ptr<const composition> shared_;
-  inheritance inherited_;
+  std::shared_ptr<const policy_stack> shared_;
+  owned_options inherited_;
   scheduler* scheduler_;
   owned_cells cells_;
 

@@ -68,9 +68,9 @@ class adaptive_rule {
 
   void complete(permit held, verdict result, const context& ctx) noexcept {
     in_use_.fetch_sub(1);
-    const call_scope& scope = scope_of(ctx);
+    const call_scope& call = scope_of(ctx);
     if (result.is_success() || result.suggests_overload()) {
-      record(held.started, result.suggests_overload(), scope.env, scope.options, ctx.attempt());
+      record(held.started, result.suggests_overload(), call.env, call.options, ctx.attempt());
     } else if (!result.is_final_answer()) {
       record_if_given_up(held.started, ctx);
     }
@@ -154,14 +154,14 @@ class adaptive_rule {
   // Under overload every caller may give up before an answer comes. Such a call is measured once it has
   // outlasted the baseline, as if it had a baseline still to go.
   SEAWALL_COLD void record_if_given_up(time_point started, const context& ctx) noexcept {
-    const call_scope& scope = scope_of(ctx);
+    const call_scope& call = scope_of(ctx);
     const duration taken = until(started, time_->now());
     // A client that is given the deadline may give up a little early.
-    if (ctx.remaining() > taken / 4 && !scope.cancelled()) return;
+    if (ctx.remaining() > taken / 4 && !call.cancelled()) return;
     cut_short_.fetch_add(1);
     const duration usual(baseline_.load());
     if (usual > duration::zero() && taken > usual)
-      record(started - usual, false, scope.env, scope.options, ctx.attempt());
+      record(started - usual, false, call.env, call.options, ctx.attempt());
   }
 
   void add_square(double latency) noexcept {
@@ -194,9 +194,9 @@ class adaptive_rule {
                     .min_calls = min_calls_.get()});
     const int before = search_.limit();
     search_.learn(take_round());
-    event told{.kind = event_kind::limit_changed, .attempt = attempt, .limit = search_.limit()};
+    event happened{.kind = event_kind::limit_changed, .attempt = attempt, .limit = search_.limit()};
     start_round(in_use_.load());
-    if (told.limit != before && env.listening) tell(env, told, options);
+    if (happened.limit != before && env.listening) notify_listeners(env, happened, options);
   }
 
   /// The first `stale` results are taken to be of calls that met the old limit's queue.

@@ -54,7 +54,7 @@ class adaptive_timeout_rule {
   };
 
   explicit adaptive_timeout_rule(const adaptive_timeout_options& options)
-      : latency_(options.percentile), told_(options.max_limit.count()) {
+      : latency_(options.percentile), announced_(options.max_limit.count()) {
     reconfigure(options);
   }
 
@@ -199,15 +199,15 @@ class adaptive_timeout_rule {
 
   /// True for one caller after each change.
   bool is_news(duration limit) noexcept {
-    return told_.load() != limit.count() && told_.exchange(limit.count()) != limit.count();
+    return announced_.load() != limit.count() && announced_.exchange(limit.count()) != limit.count();
   }
 
   SEAWALL_NOINLINE void tell_if_changed(const environment& env, const call_options* options) noexcept {
     const duration limit = limit_of(choose());
     if (!is_news(limit)) return;
-    event told{
+    event happened{
         .kind = event_kind::timeout_changed, .attempt = 1, .duration = limit, .source = {.state = this}};
-    tell(env, told, options);
+    notify_listeners(env, happened, options);
   }
 
   setting<double> margin_;
@@ -218,7 +218,7 @@ class adaptive_timeout_rule {
   atomic<std::uint64_t> raised_{0};
   atomic<int> timeouts_in_a_row_{0};
   recent_latency latency_;
-  atomic<std::int64_t> told_;
+  atomic<std::int64_t> announced_;
   std::mutex reconfiguring_;
 };
 

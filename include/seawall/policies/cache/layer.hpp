@@ -19,7 +19,7 @@ class basic_cache_layer : public layer {
     shared<cache_load> load{};   ///< that the call leads or follows
     cache_store::index key = 0;  ///< zero if it goes past the cache
     bool has_missed = false;
-    bool was_told_no = false;  ///< a load that it followed ended `ignored`
+    bool saw_ignored = false;  ///< a load that it followed ended `ignored`
   };
 
   step enter(call_machine& call) const final {
@@ -49,7 +49,7 @@ class basic_cache_layer : public layer {
     const shared<cache_load> load = std::exchange(call.remembered<memory>().load, {});
     if (how == wake::withdrawn) return look_up(call);
     if (!answers(*load, call)) {
-      call.remembered<memory>().was_told_no |=
+      call.remembered<memory>().saw_ignored |=
           load->record.judged == verdict_kind::ignored && !load->record.has(fact::local);
       return look_up(call);
     }
@@ -71,7 +71,7 @@ class basic_cache_layer : public layer {
     const call_record& result = call.result;
     const bool is_denied = result.judged == verdict_kind::ignored && result.judgement().is_final_answer() &&
                            !result.from_fallback;
-    load.answers = audience_of(call, result.judged == verdict_kind::ignored && !held.was_told_no);
+    load.answers = audience_of(call, result.judged == verdict_kind::ignored && !held.saw_ignored);
     load.key_hash = load.answers == audience::same_kind ? std::hash<std::string_view>()(call.key()) : 0;
     load.level = call.priority();
     load.record = result;

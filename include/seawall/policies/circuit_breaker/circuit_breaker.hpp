@@ -34,9 +34,9 @@ class breaker_rule {
   static void check(const circuit_breaker_options& options) { checked(options); }
 
   SEAWALL_COLD void reconfigure(const circuit_breaker_options& options) {
-    listener_slot::discarded old;
+    swappable_listener::discarded old;
     const std::lock_guard lock(reconfiguring_);
-    listener_slot::cell* const room = listener_.room_for(options.on_transition);
+    swappable_listener::holder* const room = listener_.room_for(options.on_transition);
     machine_.reconfigure(options);
     old = listener_.replace(room, options.on_transition);
   }
@@ -136,7 +136,7 @@ class breaker_rule {
 
   state_machine machine_;
   std::shared_ptr<clock> time_;
-  listener_slot listener_;
+  swappable_listener listener_;
   setting<std::uint64_t> holder_;  // the process whose health check last held it open
   std::mutex reconfiguring_;
 };

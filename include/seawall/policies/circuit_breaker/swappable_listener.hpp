@@ -1,5 +1,5 @@
 // A breaker's `on_transition`, which can be replaced while transitions are being reported. Reporting takes no
-// lock. A cell is reused once nobody is in it, so there are at most two more than threads that report at
+// lock. A holder is reused once nobody is in it, so there are at most two more than threads that report at
 // once.
 #pragma once
 
@@ -14,25 +14,25 @@
 
 namespace seawall::detail {
 
-class listener_slot : pinned {
+class swappable_listener : pinned {
  public:
   using listener = shared_function<void(circuit_transition)>;
 
   /// Users' code, to be destroyed under no lock.
   using discarded = std::array<listener, 4>;
 
-  struct cell {
+  struct holder {
     atomic<int> readers{0};
     listener function;
-    cell* older = nullptr;
+    holder* older = nullptr;
   };
 
-  ~listener_slot() {
+  ~swappable_listener() {
     while (newest_ != nullptr) delete std::exchange(newest_, newest_->older);
   }
 
   void tell(circuit_transition change) const {
-    for (cell* in_force = current_.get(); in_force != nullptr; in_force = current_.get()) {
+    for (holder* in_force = current_.get(); in_force != nullptr; in_force = current_.get()) {
       // Counted first and checked after, so a writer sees the count, or this sees the writer's change.
       in_force->readers.fetch_add(1);
       const bool still = current_.get() == in_force;
@@ -45,23 +45,23 @@ class listener_slot : pinned {
   // These two are for one thread at a time.
 
   /// Finds room for `next`, and changes nothing else.
-  [[nodiscard]] cell* room_for(const listener& next) {
+  [[nodiscard]] holder* room_for(const listener& next) {
     if (!next) return nullptr;
-    for (cell* spare = newest_; spare != nullptr; spare = spare->older) {
+    for (holder* spare = newest_; spare != nullptr; spare = spare->older) {
       if (spare != current_.get() && spare->readers.load() == 0) return spare;
     }
-    cell* const added = new cell;
+    holder* const added = new holder;
     added->older = std::exchange(newest_, added);
     return added;
   }
 
   /// A listener that is running is kept until a later change.
-  [[nodiscard]] discarded replace(cell* room, const listener& next) noexcept {
+  [[nodiscard]] discarded replace(holder* room, const listener& next) noexcept {
     discarded old;
     std::size_t count = 0;
     if (room != nullptr) old[count++] = std::exchange(room->function, next);
     current_.set(room);
-    for (cell* other = newest_; other != nullptr && count != old.size(); other = other->older) {
+    for (holder* other = newest_; other != nullptr && count != old.size(); other = other->older) {
       if (other != room && other->readers.load() == 0 && other->function)
         old[count++] = std::exchange(other->function, {});
     }
@@ -69,8 +69,8 @@ class listener_slot : pinned {
   }
 
  private:
-  setting<cell*> current_;
-  cell* newest_ = nullptr;
+  setting<holder*> current_;
+  holder* newest_ = nullptr;
 };
 
 }  // namespace seawall::detail

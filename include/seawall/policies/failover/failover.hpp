@@ -52,7 +52,7 @@ class failover_rule {
   SEAWALL_COLD void reconfigure(const failover_options& options) {
     check(options);
     const auto count = static_cast<std::size_t>(options.endpoints);
-    listener_slot::listener old;  // so that the user's code is not destroyed under the lock
+    swappable_listener::listener old;  // so that the user's code is not destroyed under the lock
     const std::lock_guard lock(reconfiguring_);
     breakers_.reserve(count);
     const std::size_t earlier = made_;
@@ -106,7 +106,7 @@ class failover_rule {
  private:
   const std::shared_ptr<clock> time_;
   std::mutex reconfiguring_;
-  listener_slot::listener listener_;
+  swappable_listener::listener listener_;
   std::size_t made_ = 0;
   growing_array<std::optional<circuit_breaker>> breakers_{2};
   setting<std::size_t> count_;

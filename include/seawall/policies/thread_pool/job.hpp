@@ -15,11 +15,11 @@ namespace seawall::detail {
 
 /// The slots that a job uses. Its own pool stays the pipeline's alone, so that dropping the pipeline shuts
 /// it down; the pool's layer passes a call through when its slot is empty.
-struct job_composition : composition {
-  SEAWALL_COLD job_composition(const machine_parts& parts, std::size_t pool_slot)
-      : composition(parts.shared.env, parts.plan.count) {
+struct job_stack : policy_stack {
+  SEAWALL_COLD job_stack(const machine_parts& parts, std::size_t pool_slot)
+      : policy_stack(parts.shared.env, parts.plan.count) {
     for (std::size_t index = 0; index < parts.plan.count; ++index) {
-      const bool used = index >= parts.floor || index == parts.plan.classifier_slot;
+      const bool used = index >= parts.floor || index == parts.plan.classifier_position;
       if (used && index != pool_slot) slots[index] = parts.shared.slots[index];
     }
   }
@@ -53,8 +53,8 @@ class pool_job : public pool_task {
   ~pool_job() = default;
 
  private:
-  job_composition shared_;
-  inheritance inherited_;
+  job_stack shared_;
+  owned_options inherited_;
   owned_cells cells_;
   shared_function<R(context&)> work_;
   operation_ref<R> operation_{&work_};
@@ -72,19 +72,19 @@ struct submitted_job final : pool_job<R> {
 };
 
 template <class R>
-std::optional<rejection> submit_to_pool(const composition& shared, const call_plan& plan,
+std::optional<rejection> submit_to_pool(const policy_stack& shared, const call_plan& plan,
                                         const call_options& options, shared_function<R(context&)> work) {
   typed_record<void> record;
   frame call(*shared.env, record, &options);
   if (options.parent != nullptr) call.scope().own_notes();  // it outlives the attempt
   if (call.may_go_on() && begin_call(call)) {
     const auto job = std::make_shared<submitted_job<R>>(
-        call.scope(), machine_parts{plan, shared, nullptr, nullptr}, plan.first_pool, std::move(work));
+        call.scope(), machine_parts{plan, shared, nullptr, nullptr}, plan.first_hand_off, std::move(work));
     job->call().scope().share_notes(call.scope());
     const std::optional<errc> refusal =
-        static_cast<pool_rule*>(shared.slots[plan.first_pool].get())->queue().push(job);
+        static_cast<pool_rule*>(shared.slots[plan.first_hand_off].get())->queue().push(job);
     if (!refusal) return std::nullopt;
-    call.speak_for(plan.first_pool);
+    call.speak_for(plan.first_hand_off);
     call.refuse({*refusal});
   }
   end_call(call);

@@ -55,7 +55,7 @@ class worker : pinned {
 };
 
 /// A list, so that a destructor can hand its workers on without allocating.
-using crew = std::list<worker>;
+using worker_list = std::list<worker>;
 
 /// A worker cannot join itself. When one drops the last handle to its own pool, or an async call does, the
 /// pool's threads come here, to be joined when that next happens, or at exit.
@@ -67,7 +67,7 @@ class orphaned_workers : pinned {
     return all().get();
   }
 
-  void adopt(crew threads) noexcept {
+  void adopt(worker_list threads) noexcept {
     const std::lock_guard lock(mutex_);
     if (is_exiting_here()) return give_up(threads);
     threads_.remove_if(worker::has_left);
@@ -98,7 +98,7 @@ class orphaned_workers : pinned {
 
   /// False if there were none. Their work may drop other pools.
   bool join_those_here() noexcept {
-    crew taken;  // joined after the lock is released
+    worker_list taken;  // joined after the lock is released
     const std::lock_guard lock(mutex_);
     join_is_due_ = false;
     taken.swap(threads_);
@@ -108,14 +108,14 @@ class orphaned_workers : pinned {
     return !taken.empty();
   }
 
-  void give_up(crew& threads) noexcept {
+  void give_up(worker_list& threads) noexcept {
     for (worker& one : threads) one.detach();
     given_up_.splice(given_up_.end(), threads);
   }
 
   std::mutex mutex_;
-  crew threads_;
-  crew given_up_;
+  worker_list threads_;
+  worker_list given_up_;
   bool join_is_due_ = false;
 };
 

@@ -27,7 +27,7 @@ class workers : pinned {
 
   ~workers() {
     must_not_wait() ? queue().close() : stop();
-    if (crew left = staff_->take_all(); !left.empty()) orphans_.adopt(std::move(left));
+    if (worker_list left = staff_->take_all(); !left.empty()) orphans_.adopt(std::move(left));
   }
 
   /// Any pool that goes with `owner` finishes its work in the background.
@@ -43,7 +43,7 @@ class workers : pinned {
   void resize(int threads, int max_queued, Resized resized) {
     const std::lock_guard lock(staff_->roster);
     const int hired = queue().want_workers(threads);
-    crew fresh;
+    worker_list fresh;
     if (const std::exception_ptr error = exception_from([&] { start(hired, fresh); })) {
       queue().dismiss(hired);
       std::rethrow_exception(error);
@@ -67,14 +67,14 @@ class workers : pinned {
  private:
   /// What the threads share, since they may outlive the pool.
   struct staff {
-    crew take_all() noexcept {
+    worker_list take_all() noexcept {
       const std::lock_guard lock(roster);
       return std::exchange(threads, {});
     }
 
     /// Each thread that leaves joins those that left before, so a pool that shrinks keeps one spare stack.
     void see_out(worker& leaver) noexcept {
-      crew gone;  // joined after the lock is released
+      worker_list gone;  // joined after the lock is released
       const std::lock_guard lock(roster);
       for (auto next = threads.begin(); next != threads.end();) {
         const auto one = next++;
@@ -85,7 +85,7 @@ class workers : pinned {
 
     work_queue queue;
     std::mutex roster;
-    crew threads;
+    worker_list threads;
   };
 
   SEAWALL_ONE_PER_PROCESS static bool& must_not_wait() noexcept {
@@ -93,7 +93,7 @@ class workers : pinned {
     return flag;
   }
 
-  SEAWALL_COLD void start(int count, crew& into) const {
+  SEAWALL_COLD void start(int count, worker_list& into) const {
     const shared_function<void(worker&)> life = [own = staff_,
                                                  &callbacks = orphans_.callbacks](worker& self) {
       own->queue.serve(callbacks);
