@@ -28,7 +28,7 @@ function(seawall_add_example name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}.cpp ${name}/*.cpp)
   add_executable(${target} ${sources} ${arg_SOURCES})
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
-  target_link_libraries(${target} PRIVATE seawall_strict seawall::fmt ${arg_LINK})
+  target_link_libraries(${target} PRIVATE seawall_own seawall::fmt ${arg_LINK})
 
   list(JOIN arg_PRINTS ".*" expected)
   add_test(NAME ${target} COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:${target}> "-DEXPECTED=${expected}"

@@ -3,12 +3,13 @@ option(SEAWALL_CORE_TESTS_ONLY "Leave out the tests of adapters, which need othe
 
 add_library(seawall_test_support INTERFACE)
 target_include_directories(seawall_test_support INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(seawall_test_support INTERFACE seawall_strict GTest::gmock_main)
+target_link_libraries(seawall_test_support INTERFACE GTest::gmock_main)
 
-# seawall_add_test(NAME SOURCE...): one GoogleTest program, run as one test.
+# seawall_add_test(NAME SOURCE...): one GoogleTest program, run as one test. It uses the preset's mode, unless its
+# folder sets the variable header_only.
 function(seawall_add_test name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE seawall_test_support)
+  target_link_libraries(${name} PRIVATE seawall_test_support $<IF:$<BOOL:${header_only}>,seawall_strict,seawall_own>)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 

@@ -12,7 +12,7 @@ add_executable(example_service main.cpp dependency.cpp traffic.cpp)
 set_target_properties(example_service PROPERTIES UNITY_BUILD ON
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 target_compile_definitions(example_service PRIVATE CONFIG_FILE="${CMAKE_CURRENT_SOURCE_DIR}/seawall.json")
-target_link_libraries(example_service PRIVATE seawall_strict seawall::curl seawall::fmt seawall::grpc seawall::json
+target_link_libraries(example_service PRIVATE seawall_own seawall::curl seawall::fmt seawall::grpc seawall::json
                       seawall::prometheus prometheus-cpp::pull seawall_quotes_rpc PkgConfig::httplib)
 
 include(${PROJECT_SOURCE_DIR}/cmake/promtool.cmake)

@@ -1,14 +1,18 @@
 // Any pipeline, for calls that return `R`, behind one type: for a class member, or a library's interface.
+// This header is all that a blocking call on one needs, and is far quicker to compile than
+// <seawall/seawall.hpp>.
+//
 // A call allocates nothing more than on the pipeline itself. Copies share all state. Thread-safe.
 #pragma once
 
-#include <concepts>
 #include <memory>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 
-#include "seawall/pipeline/pipeline.hpp"
+#include "seawall/core/operation.hpp"
+#include "seawall/core/outcome.hpp"
+#include "seawall/core/policy.hpp"
 
 namespace seawall {
 
@@ -17,8 +21,16 @@ template <class F, class R>
 concept operation_returning =
     operation<F> && (std::is_same_v<result_of<F>, R> || detail::usable_as<result_of<F>, R>);
 
+template <policy... Policies>
+class pipeline;
+
 template <policy... Code>
 class configured_pipeline;
+
+namespace detail {
+struct pipeline_access;
+struct planned_pipeline;
+}  // namespace detail
 
 template <class R>
 class any_pipeline {
@@ -62,7 +74,7 @@ class any_pipeline {
   struct interface_base : detail::pinned {
     virtual ~interface_base() = default;
     virtual outcome<R> run(detail::operation_ref<R> callable, const call_options* options) const = 0;
-    [[nodiscard]] virtual detail::planned_pipeline planned() const = 0;
+    virtual void plan(detail::planned_pipeline& into) const = 0;
     [[nodiscard]] virtual std::string_view name() const noexcept = 0;
   };
 
@@ -71,22 +83,15 @@ class any_pipeline {
     explicit holder(Pipeline given) : policies(std::move(given)) {}
 
     outcome<R> run(detail::operation_ref<R> callable, const call_options* options) const override {
-      return detail::pipeline_access::run(policies, callable, options);
+      return policies.template run<outcome<R>>(callable, options);
     }
 
-    [[nodiscard]] detail::planned_pipeline planned() const override {
-      return detail::pipeline_access::planned<R>(policies);
-    }
+    void plan(detail::planned_pipeline& into) const override { into = policies.template planned<R>(); }
 
     [[nodiscard]] std::string_view name() const noexcept override { return policies.name(); }
 
     Pipeline policies;
   };
-
-  template <std::same_as<R> Result>
-  [[nodiscard]] detail::planned_pipeline planned() const {
-    return erased_->planned();
-  }
 
   template <class F>
   outcome<R> run(F& callable, const call_options* options) const {

@@ -5,15 +5,32 @@
 //     seawall::health_check check(breaker, [&](seawall::context& ctx) { return db.ping(ctx.remaining()); });
 #pragma once
 
+#include <concepts>
 #include <memory>
 #include <type_traits>
 #include <utility>
 
-#include "seawall/health/monitor.hpp"
 #include "seawall/health/options.hpp"
 #include "seawall/seawall.hpp"
 
 namespace seawall {
+namespace detail {
+
+class health_monitor;
+
+template <operation F>
+bool probe_passes(F& probe, context& ctx) {
+  if constexpr (std::is_void_v<result_of<F>>) {
+    invoke_operation(probe, ctx);
+    return true;
+  } else {
+    const verdict judged = verdict_of_answer(invoke_operation(probe, ctx));
+    if (!scope_of(ctx).reported) ctx.report(judged);
+    return judged.is_success();
+  }
+}
+
+}  // namespace detail
 
 /// An `operation`, which may block; or a function of `(context&, completion<bool>)`, which must not.
 template <class F>
@@ -27,9 +44,8 @@ class [[nodiscard]] health_check {
   /// starts on the clock's timer thread. The first probe is due at once, but does not start inside this
   /// constructor.
   template <health_probe F>
-  health_check(const circuit_breaker& breaker, F probe, const health_check_options& options = {})
-      : monitor_(std::make_shared<detail::health_monitor>(breaker, erased(std::move(probe)), options)) {
-    monitor_->begin();
+  health_check(const circuit_breaker& breaker, F probe, const health_check_options& options = {}) {
+    begin(breaker, erased(std::move(probe)), options);
   }
 
   health_check(health_check&& other) noexcept = default;
@@ -43,14 +59,10 @@ class [[nodiscard]] health_check {
 
   /// Cancels the probe in flight, and waits for a blocking one to return. A breaker that this holds open
   /// becomes one that has just tripped. A probe or a listener may destroy its own check.
-  ~health_check() {
-    if (monitor_) monitor_->stop();
-  }
+  ~health_check();
 
   /// That of a new check, once this has been moved from.
-  [[nodiscard]] health_check_snapshot snapshot() const noexcept {
-    return monitor_ ? monitor_->snapshot() : health_check_snapshot{};
-  }
+  [[nodiscard]] health_check_snapshot snapshot() const noexcept;
 
  private:
   template <class F>
@@ -67,7 +79,16 @@ class [[nodiscard]] health_check {
     }
   }
 
+  void begin(const circuit_breaker& breaker, detail::blocking_probe probe,
+             const health_check_options& options);
+  void begin(const circuit_breaker& breaker, detail::callback_probe probe,
+             const health_check_options& options);
+
   std::shared_ptr<detail::health_monitor> monitor_;
 };
 
 }  // namespace seawall
+
+#ifndef SEAWALL_SEPARATE_COMPILATION
+#include "seawall/health/monitor.ipp"
+#endif

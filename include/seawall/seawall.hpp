@@ -4,7 +4,6 @@
 //     quote q = quotes.call([&](seawall::context& ctx) { return client.get("ACME", ctx.remaining()); });
 #pragma once
 
-#include "seawall/any_pipeline.hpp"
 #include "seawall/pipeline/awaitable.hpp"
 #include "seawall/pipeline/builder.hpp"
 #include "seawall/pipeline/callback.hpp"

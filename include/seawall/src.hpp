@@ -13,8 +13,41 @@
 #define SEAWALL_SOURCE
 #define SEAWALL_COLD_SOURCE
 
-// The core.
-#include "seawall/seawall.hpp"
+// The core, metrics, health checks and the registry.
+#include "seawall/core/context.ipp"
+#include "seawall/core/outcome.ipp"
+#include "seawall/core/real_clock.ipp"
+#include "seawall/engine/async/async_driver.ipp"
+#include "seawall/engine/blocking_call.ipp"
+#include "seawall/engine/call_machine.ipp"
+#include "seawall/engine/frame.ipp"
+#include "seawall/engine/owned_call.ipp"
+#include "seawall/engine/strategy_steps.ipp"
+#include "seawall/engine/time_limit.ipp"
+#include "seawall/health/monitor.ipp"
+#include "seawall/metrics/metrics.ipp"
+#include "seawall/pipeline/draft.ipp"
+#include "seawall/policies/cache/layer.ipp"
+#include "seawall/policies/circuit_breaker/circuit_breaker.ipp"
+#include "seawall/policies/failover/layer.ipp"
+#include "seawall/policies/fault_injector/layer.ipp"
+#include "seawall/policies/hedge/layer.ipp"
+#include "seawall/policies/thread_pool/layer.ipp"
+#include "seawall/policies/thread_pool/thread_pool.ipp"
+#include "seawall/registry/config_review.ipp"
+#include "seawall/registry/configuration.ipp"
+#include "seawall/registry/registry.ipp"
+
+namespace seawall::detail {
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+#define SEAWALL_DETAIL_COMPILE(P)                                 \
+  template struct steps_of<layer_of<state_of<P>>>;                \
+  template draft with_new<P>(const draft&, const options_of<P>&); \
+  template const descriptor descriptor_of<state_of<P>>::value;
+// NOLINTEND(bugprone-macro-parentheses)
+SEAWALL_DETAIL_FOR_COMPILED_POLICIES(SEAWALL_DETAIL_COMPILE)
+#undef SEAWALL_DETAIL_COMPILE
+}  // namespace seawall::detail
 
 // The durable parts and the process pool.
 #include "seawall/durable/idempotency.ipp"
@@ -30,6 +63,9 @@
 #endif
 #ifdef SEAWALL_SEPARATE_GRPC
 #include "seawall/adapters/grpc.ipp"
+#endif
+#ifdef SEAWALL_SEPARATE_JSON
+#include "seawall/adapters/json/json.ipp"
 #endif
 #ifdef SEAWALL_SEPARATE_KAFKA
 #include "seawall/adapters/kafka.ipp"

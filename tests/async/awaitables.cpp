@@ -65,7 +65,7 @@ TEST_F(awaiting_a_call, keeps_a_mutable_reference_and_copies_a_const_one) {
   const auto policies = builder().build();
   EXPECT_EQ(&await_now(co_try_call(policies, [&] { return refers_to<int&>(target); })).value(), &target);
   const auto reads = [&] { return refers_to<const int&>(target); };
-  static_assert(std::is_same_v<seawall::detail::awaited_result<pipeline<>, decltype(reads)>, int>);
+  static_assert(std::is_same_v<seawall::awaited_result<pipeline<>, decltype(reads)>, int>);
 }
 
 TEST_F(awaiting_a_call, keeps_a_const_reference_that_any_pipeline_asks_for) {

@@ -46,7 +46,7 @@ add_custom_command(OUTPUT samples.cpp DEPENDS ${pages} ${extract} VERBATIM
 
 add_library(doc_samples OBJECT ${CMAKE_CURRENT_BINARY_DIR}/samples.cpp)
 target_include_directories(doc_samples PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(doc_samples PRIVATE seawall_test_support ${libraries})
+target_link_libraries(doc_samples PRIVATE seawall_test_support seawall_own ${libraries})
 set_target_properties(doc_samples PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 # A source's options come after the target's, so these override the project's warnings.
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/samples.cpp PROPERTIES COMPILE_OPTIONS

@@ -3,6 +3,7 @@ if(SEAWALL_RUNTIME_TESTS_ONLY)
   return()
 endif()
 
+set(header_only ON)
 seawall_add_test(wrap_test wrap_test.cpp)
 target_compile_options(wrap_test PRIVATE -O1)
 

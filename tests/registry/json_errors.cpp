@@ -1,6 +1,7 @@
 // A bad file: the error names the place and the cause.
 
 #include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
 
 #include "registry/fixture.hpp"
 #include "seawall/adapters/json.hpp"

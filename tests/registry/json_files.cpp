@@ -7,6 +7,7 @@
 
 #include "registry/fixture.hpp"
 #include "seawall/adapters/json.hpp"
+#include "seawall/registry/duration_text.hpp"
 
 namespace seawall::test {
 namespace {
@@ -16,7 +17,8 @@ const std::string version_1 = SEAWALL_FIXTURES "/configuration.json";
 template <class Options>
 const Options& options_in(const policy_config& policy) {
   const detail::policy_entry& entry = detail::policy_entry::of(policy);
-  if (entry.kind == nullptr || !detail::is_kind<Options>(*entry.kind))
+  if (entry.kind == nullptr ||
+      !entry.kind->is_same_as(*detail::policy_entry::of(policy_config(Options())).kind))
     throw std::logic_error("another kind");
   return *static_cast<const Options*>(entry.options.get());
 }

@@ -18,6 +18,8 @@ if(NOT possible)
   return()
 endif()
 
+set(header_only ON)  # as that release was
+
 # The first files include only <seawall/seawall.hpp>, and so show that it declares their names.
 set(first names/core.cpp names/options.cpp names/policies.cpp names/pipelines.cpp)
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} names/*.cpp)

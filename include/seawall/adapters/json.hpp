@@ -9,36 +9,29 @@
 #error "seawall: adapters/json.hpp needs exceptions, so that a bad file does not end the program"
 #endif
 
-#include <cerrno>
 #include <filesystem>
-#include <fstream>
 #include <ios>
 #include <string>
 #include <string_view>
-#include <system_error>
 
-#include "seawall/adapters/json/loader.hpp"
 #include "seawall/registry.hpp"
 
 namespace seawall {
 
 /// `text` is UTF-8, of at most 1 MiB. Throws `config_error` for the first fault in it, options that are out
 /// of range included. What loads and looks wrong is in the result's `warnings()`.
-[[nodiscard]] inline configuration parse_json_config(std::string_view text) {
-  return detail::json_loader::load(detail::parse_json_document(text));
-}
+///
+/// The file may also name each of `own_policies`, such as `policy_config::custom<P>(options)`. Its keys then
+/// change those options.
+[[nodiscard]] configuration parse_json_config(std::string_view text,
+                                              const std::vector<policy_config>& own_policies = {});
 
 /// Also throws `config_error` if the file cannot be read.
-[[nodiscard]] inline configuration read_json_config(const std::filesystem::path& file) {
-  std::string text(detail::largest_json_config + 1, '\0');
-  std::ifstream in(file, std::ios::binary);
-  in.read(text.data(), static_cast<std::streamsize>(text.size()));
-  if (!in.is_open() || in.bad()) {
-    const std::string reason = std::generic_category().message(errno);
-    detail::bad_config("", "cannot read " + file.string() + ": " + reason);
-  }
-  text.resize(static_cast<std::size_t>(in.gcount()));
-  return parse_json_config(text);
-}
+[[nodiscard]] configuration read_json_config(const std::filesystem::path& file,
+                                             const std::vector<policy_config>& own_policies = {});
 
 }  // namespace seawall
+
+#ifndef SEAWALL_SEPARATE_JSON
+#include "seawall/adapters/json/json.ipp"
+#endif

@@ -7,6 +7,7 @@
 // bucket.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 
 #include "seawall/core/time.hpp"

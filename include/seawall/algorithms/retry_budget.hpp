@@ -5,6 +5,7 @@
 //     auto reads = seawall::pipeline_builder("reads").retry({.budget = budget}).build();
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -68,6 +69,11 @@ class budget_rule {
   /// A call earns once, however many of its policies share the budget. `earned` is the call's own.
   SEAWALL_INLINE void earn_once(const void*& earned) noexcept {
     if (std::exchange(earned, this) != this) earn();
+  }
+
+  /// On a machine. A call that a policy outside is repeating has earned already.
+  void earn_for(auto& call) noexcept {
+    if (!call.is_repeating) earn_once(call.earned());
   }
 
   /// Returns whether one more attempt may be made.

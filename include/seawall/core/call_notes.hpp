@@ -9,13 +9,27 @@
 
 #include <cstdint>
 #include <mutex>
+#include <stop_token>
 
 #include "seawall/core/endpoint_notes.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/attributes.hpp"
 #include "seawall/detail/list.hpp"
+#include "seawall/detail/memory.hpp"
 
 namespace seawall::detail {
+
+/// What ties an attempt to nested calls that may outlive it.
+struct child_link final : attempt_resource {
+  child_link() : attempt_resource(purpose::children) {}
+
+  void interrupt(interruption why) noexcept override {
+    if (why == interruption::cancellation) cancellation.request_stop();
+  }
+
+  std::stop_source cancellation;
+  shared<atomic<unsigned>> news = share<atomic<unsigned>>(0U);
+};
 
 /// Only ever compared.
 struct attempt_id {

@@ -12,15 +12,21 @@
 #include <utility>
 
 #include "seawall/core/scope.hpp"
-#include "seawall/core/stop_link.hpp"
+#include "seawall/detail/exceptions.hpp"
+#include "seawall/detail/platform.hpp"
 
 namespace seawall {
 
 class context;
 
 namespace detail {
+
 inline call_scope& scope_of(const context& ctx) noexcept;
-}
+
+/// The token of the attempt in progress, made when it is first asked for.
+std::stop_token attempt_token(call_scope& call);
+
+}  // namespace detail
 
 /// Keeps an `on_cancel` callback registered. Its destructor waits for a callback running on another thread.
 template <std::invocable F>
@@ -100,6 +106,15 @@ class context {
   /// The call's, or if that is `normal`, its parent's.
   [[nodiscard]] seawall::priority priority() const noexcept { return scope_.priority(); }
 
+  /// Exists only to explain a mistake.
+  template <std::same_as<context> Context>
+  context(Context& other) : context(other.scope_.env, nullptr) {
+    static_assert(sizeof(Context) == 0,
+                  "seawall: a context cannot be copied; take it as `seawall::context&`");
+  }
+
+  SEAWALL_INLINE ~context() = default;
+
  protected:
   SEAWALL_INLINE context(const detail::environment& env, const call_options* options) noexcept
       : scope_(env, options) {
@@ -107,8 +122,6 @@ class context {
     if (options->parent != nullptr) scope_.parent = &options->parent->scope_;
     scope_.deadline = scope_.callers_deadline();
   }
-
-  SEAWALL_INLINE ~context() = default;
 
  private:
   friend detail::call_scope& detail::scope_of(const context& ctx) noexcept;
@@ -123,17 +136,7 @@ inline call_scope& scope_of(const context& ctx) noexcept {
 }
 
 /// Gives an event to the pipeline's listeners. `options` are those of the call that it is about, if any.
-SEAWALL_NOINLINE void notify_listeners(const environment& env, event& happened, const call_options* options) {
-  happened.pipeline = env.name;
-  if (options != nullptr) {
-    const bool inherits = options->priority == priority::normal && options->parent != nullptr;
-    happened.priority = inherits ? options->parent->priority() : options->priority;
-    happened.key = options->key;
-  }
-  if (happened.kind == event_kind::call_succeeded) return env.listeners(happened);
-  const uncancellable_thread meanwhile;  // a policy is in mid-step
-  env.listeners(happened);
-}
+void notify_listeners(const environment& env, event& happened, const call_options* options);
 
 /// A context that is no part of a frame.
 struct plain_context : context {
@@ -143,3 +146,7 @@ struct plain_context : context {
 
 }  // namespace detail
 }  // namespace seawall
+
+#ifndef SEAWALL_SEPARATE_COMPILATION
+#include "seawall/core/context.ipp"
+#endif

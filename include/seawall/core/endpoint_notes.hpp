@@ -7,36 +7,14 @@
 #include <mutex>
 #include <vector>
 
-#include "seawall/core/event.hpp"
 #include "seawall/core/fair_time.hpp"
+#include "seawall/core/scope.hpp"
 #include "seawall/core/time.hpp"
 #include "seawall/core/verdict.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/attributes.hpp"
 
 namespace seawall::detail {
-
-/// Where a failover has sent a call. By default, the one dependency of a call that has met no failover.
-struct endpoint_id {
-  std::uint16_t position = no_position;  ///< the failover's
-  std::uint16_t within = 0;      ///< the `path()` of the endpoint that a failover further out has chosen
-  std::uint8_t number = 0;
-  std::uint8_t count = 0;  ///< of the failover's endpoints
-
-  [[nodiscard]] bool is_chosen() const noexcept { return position != no_position; }
-
-  [[nodiscard]] std::uint16_t path() const noexcept {
-    return static_cast<std::uint16_t>(within << 8U | number);
-  }
-
-  [[nodiscard]] bool is_beside(endpoint_id other) const noexcept {
-    return position == other.position && within == other.within;
-  }
-
-  [[nodiscard]] bool is(endpoint_id other) const noexcept {
-    return is_beside(other) && number == other.number;
-  }
-};
 
 class endpoint_notes {
  public:

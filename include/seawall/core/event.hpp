@@ -53,6 +53,7 @@ enum class event_kind : std::uint8_t {
   cache_miss,       ///< the call loads the value, or waits for one that does
   stale_served,     ///< describes the failure that an expired value is about to answer
   cache_skipped,    ///< an idempotent call has a `key` but no `cache_key`, and goes past the cache
+  custom,           ///< a strategy's own; see `name`
 };
 
 [[nodiscard]] constexpr std::string_view to_string(event_kind kind) noexcept {
@@ -77,21 +78,20 @@ enum class event_kind : std::uint8_t {
     case event_kind::cache_miss: return "cache_miss";
     case event_kind::stale_served: return "stale_served";
     case event_kind::cache_skipped: return "cache_skipped";
+    case event_kind::custom: return "custom";
   }
   return "unknown";
 }
 
 namespace detail {
-
 inline constexpr std::size_t no_position = 0xffff;
+}
 
-/// The policy that an event is about: its position in the pipeline, or where that is not known, its state.
+/// How metrics find the policy that an event is about. Its fields may change.
 struct event_source {
-  std::size_t position = no_position;
-  const void* state = nullptr;
+  std::size_t position = detail::no_position;  ///< in the pipeline
+  const void* state = nullptr;                 ///< the policy's, where its position is not known
 };
-
-}  // namespace detail
 
 /// `verdict`, `code`, `why_stopped` and `exception` describe the call's result so far.
 struct event {
@@ -108,7 +108,8 @@ struct event {
   seawall::priority priority = seawall::priority::normal;
   std::string_view key{};                 ///< the call's; valid until the listener returns
   std::optional<std::size_t> endpoint{};  ///< the one that a failover has chosen
-  detail::event_source source{};
+  event_source source{};
+  std::string_view name{};  ///< of a `custom` event; a literal
 };
 
 }  // namespace seawall

@@ -78,15 +78,5 @@ struct waiter : list_node {
   ~waiter() = default;
 };
 
-enum class queueing { admitted, queued, full };
-
-/// A gate where a refused call may wait. `withdraw` is false if it comes too late: `granted` is on its way.
-template <class G>
-concept queueing_gate = gate<G> && requires(G& policy, waiter& place) {
-  { policy.max_wait() } -> std::same_as<duration>;
-  { policy.enqueue(place) } -> std::same_as<queueing>;
-  { policy.withdraw(place) } -> std::same_as<bool>;
-};
-
 }  // namespace detail
 }  // namespace seawall

@@ -47,7 +47,11 @@ SEAWALL_INLINE result_of<F> invoke_operation(F& callable, [[maybe_unused]] conte
 
 template <class R, class F>
 shared_function<R(context&)> own_operation(F callable) {
-  return [own = std::move(callable)](context& ctx) mutable -> R { return invoke_operation(own, ctx); };
+  if constexpr (std::is_same_v<F, shared_function<R(context&)>>) {
+    return callable;
+  } else {
+    return [own = std::move(callable)](context& ctx) mutable -> R { return invoke_operation(own, ctx); };
+  }
 }
 
 /// Points at an operation, and may know how to copy it for a thread pool.

@@ -1,6 +1,7 @@
 // How a call ended: with a value, with an exception, or with a rejection.
 #pragma once
 
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -10,12 +11,13 @@
 #include "seawall/core/errors.hpp"
 #include "seawall/core/verdict.hpp"
 #include "seawall/detail/attributes.hpp"
+#include "seawall/detail/check.hpp"
 #include "seawall/detail/exceptions.hpp"
 
 namespace seawall {
 namespace detail {
 
-/// The part of an outcome that does not depend on the result's type. The policies' rules work on this, so
+/// An outcome without its value. The policies' rules work on this, so
 /// they are compiled once, not for each call site. All zeros is a success.
 struct call_record {
   std::exception_ptr exception;
@@ -33,6 +35,7 @@ struct call_record {
   bool stale = false;
   bool late_success = false;  ///< the dependency succeeded, and the call timed out all the same
   bool retried = false;
+  bool was_replaced = false;    ///< by a strategy, and the engine has yet to look at it
   bool nested_retried = false;  ///< in the latest attempt, a call with this one as parent retried in vain
 
   [[nodiscard]] bool ok() const noexcept { return judged == verdict_kind::success; }
@@ -104,20 +107,7 @@ struct call_record {
     end_locally(verdict::not_sent(why.retry_after), why.code);
   }
 
-  [[noreturn]] SEAWALL_COLD void raise_failure() const {
-    if (!is_rejection()) std::rethrow_exception(exception);
-    rejected_error error({code, retry_after}, maybe_applied, exception);
-    rejected_access::judged(error) = passed_on();
-    if (!exception) raise(error);
-    // std::nested_exception takes its cause only from inside a handler.
-    try_or_handle([&] { std::rethrow_exception(exception); }, [&] { raise(with_nested_cause(error)); });
-    std::terminate();  // not reached
-  }
-
- private:
-  struct with_nested_cause : rejected_error, std::nested_exception {
-    explicit with_nested_cause(const rejected_error& error) : rejected_error(error) {}
-  };
+  [[noreturn]] void raise_failure() const;
 };
 
 /// Holds an `R` of any kind, constructed in place from what `make()` returns.
@@ -157,83 +147,111 @@ struct value_box<void> {
   void take() const noexcept {}
 };
 
-template <class R>
-struct typed_record : call_record {
-  template <class Make>
-  SEAWALL_INLINE void store(Make&& make) {
-    box.emplace(std::in_place, make);
-    has_value = true;
-  }
-
-  static void drop(call_record& record) noexcept {
-    static_cast<typed_record&>(record).box.reset();
-    record.has_value = record.from_cache = record.stale = false;
-  }
-
-  std::optional<value_box<R>> box;
-};
+/// Whether an expression of type `From` can be the result of a call that returns `R`. A reference must
+/// not bind to a temporary.
+template <class From, class R>
+concept usable_as =
+    (std::is_void_v<R> && std::is_void_v<From>) || (std::is_object_v<R> && std::is_convertible_v<From, R>) ||
+    (std::is_reference_v<R> && std::is_reference_v<From> && std::is_convertible_v<From, R> &&
+     std::is_convertible_v<std::remove_reference_t<From>*, std::remove_reference_t<R>*>);
 
 struct outcome_access;
 
 }  // namespace detail
 
+/// The part of any `outcome<R>` that does not depend on `R`.
+class any_outcome : detail::call_record {
+ public:
+  /// Whether the result was classified a success. A failed status has a value, and is not ok.
+  [[nodiscard]] bool ok() const noexcept { return record().ok(); }
+
+  [[nodiscard]] bool has_value() const noexcept { return record().has_value; }
+
+  /// What was thrown last. Beside a rejection, this is its cause.
+  [[nodiscard]] std::exception_ptr exception() const noexcept { return record().exception; }
+
+  [[nodiscard]] std::optional<seawall::rejection> rejection() const noexcept {
+    if (!is_rejection()) return std::nullopt;
+    return seawall::rejection{code, retry_after};
+  }
+
+  /// A refusal is `not_sent`, a timeout `transient` and a cancellation `ignored`.
+  [[nodiscard]] seawall::verdict verdict() const noexcept { return for_caller(); }
+
+  /// How many times the operation was started.
+  [[nodiscard]] int attempts() const noexcept { return record().attempts; }
+
+  /// False only if the call is known to have had no effect, nor has any call nested in it that is
+  /// neither idempotent nor keyed.
+  [[nodiscard]] bool maybe_applied() const noexcept { return record().maybe_applied; }
+
+  [[nodiscard]] stop_reason why_stopped() const noexcept { return record().why_stopped; }
+
+  /// Whether the value or exception is a substitute, from a fallback or a strategy.
+  [[nodiscard]] bool from_fallback() const noexcept { return record().from_fallback; }
+
+  /// Whether the value was kept by a cache, or loaded for it by another call.
+  [[nodiscard]] bool from_cache() const noexcept { return record().from_cache; }
+
+  /// Whether it is an expired value from a cache, which answers a failure.
+  [[nodiscard]] bool stale() const noexcept { return record().stale; }
+
+ private:
+  template <class R>
+  friend class outcome;
+  friend detail::outcome_access;
+
+  any_outcome() = default;
+
+  [[nodiscard]] call_record& record() noexcept { return *this; }
+  [[nodiscard]] const call_record& record() const noexcept { return *this; }
+};
+
 /// Exactly one holds: `has_value()`, `rejection()`, or neither and `exception()`.
 template <class R>
-class [[nodiscard]] outcome {
+class [[nodiscard]] outcome : public any_outcome {
  public:
   using value_type = R;
   using reference = std::add_lvalue_reference_t<R>;
   using const_reference = std::add_lvalue_reference_t<std::conditional_t<std::is_object_v<R>, const R, R>>;
 
-  /// Whether the result was classified a success. A failed status has a value, and is not ok.
-  [[nodiscard]] bool ok() const noexcept { return record_.ok(); }
-
-  [[nodiscard]] bool has_value() const noexcept { return record_.has_value; }
-
   /// Without a value, rethrows the exception or throws `rejected_error`.
   reference value() & {
     require_value();
-    return record_.box->get();
+    return box_->get();
   }
 
   const_reference value() const& {
     require_value();
-    return record_.box->get();
+    return box_->get();
   }
 
   SEAWALL_INLINE R value() && {
     require_value();
-    return record_.box->take();
+    return box_->take();
   }
 
-  /// What was thrown last. Beside a rejection, this is its cause.
-  [[nodiscard]] std::exception_ptr exception() const noexcept { return record_.exception; }
-
-  [[nodiscard]] std::optional<seawall::rejection> rejection() const noexcept {
-    if (!record_.is_rejection()) return std::nullopt;
-    return seawall::rejection{record_.code, record_.retry_after};
+  /// For a strategy: makes `substitute` the result. The pipeline classifies it like any value.
+  template <class Value = R>
+    requires(!std::is_void_v<R> && detail::usable_as<Value &&, R> &&
+             (std::is_object_v<R> || std::is_lvalue_reference_v<Value>))
+  void replace(Value&& substitute) {
+    replace_by([&]() -> R { return std::forward<Value>(substitute); });
   }
 
-  /// A refusal is `not_sent`, a timeout `transient` and a cancellation `ignored`.
-  [[nodiscard]] seawall::verdict verdict() const noexcept { return record_.for_caller(); }
+  void replace()
+    requires std::is_void_v<R>
+  {
+    replace_by([] {});
+  }
 
-  /// How many times the operation was started.
-  [[nodiscard]] int attempts() const noexcept { return record_.attempts; }
-
-  /// False only if the call is known to have had no effect, nor has any call nested in it that is
-  /// neither idempotent nor keyed.
-  [[nodiscard]] bool maybe_applied() const noexcept { return record_.maybe_applied; }
-
-  [[nodiscard]] stop_reason why_stopped() const noexcept { return record_.why_stopped; }
-
-  /// Whether the value or exception is a fallback's.
-  [[nodiscard]] bool from_fallback() const noexcept { return record_.from_fallback; }
-
-  /// Whether the value was kept by a cache, or loaded for it by another call.
-  [[nodiscard]] bool from_cache() const noexcept { return record_.from_cache; }
-
-  /// Whether it is an expired value from a cache, which answers a failure.
-  [[nodiscard]] bool stale() const noexcept { return record_.stale; }
+  /// For a strategy: makes `error` the result. A failure keeps its verdict, and a success becomes
+  /// `transient`.
+  void fail(std::exception_ptr error) {
+    detail::check_not_null("outcome.fail.error", error != nullptr);
+    drop_value();
+    note_substitute(ok() ? seawall::verdict::transient() : record().judgement(), std::move(error));
+  }
 
  private:
   friend detail::outcome_access;
@@ -241,10 +259,39 @@ class [[nodiscard]] outcome {
   outcome() noexcept {}  // NOLINT(modernize-use-equals-default): `= default` would zero the value's storage
 
   SEAWALL_INLINE void require_value() const {
-    if (!record_.has_value) record_.raise_failure();
+    if (!has_value()) record().raise_failure();
   }
 
-  detail::typed_record<R> record_;
+  template <class Make>
+  SEAWALL_INLINE void store(Make& make) {
+    box_.emplace(std::in_place, make);
+    record().has_value = true;
+  }
+
+  void drop_value() noexcept {
+    box_.reset();
+    record().has_value = record().from_cache = record().stale = record().was_replaced = false;
+  }
+
+  // `make` may read this outcome, so its value cannot be made in place. If it throws, nothing has changed.
+  template <class Make>
+  void replace_by(Make make) {
+    detail::value_box<R> made(std::in_place, make);
+    auto take = [&]() -> R { return made.take(); };
+    drop_value();
+    store(take);
+    record().late_success = false;
+    note_substitute(seawall::verdict::success(), nullptr);
+  }
+
+  void note_substitute(seawall::verdict kind, std::exception_ptr error) noexcept {
+    record().amend(kind);
+    record().exception = std::move(error);
+    record().code = errc{};
+    record().from_fallback = record().was_replaced = true;
+  }
+
+  std::optional<detail::value_box<R>> box_;
 };
 
 namespace detail {
@@ -258,29 +305,54 @@ struct outcome_access {
   template <class R>
   SEAWALL_INLINE static outcome<R> first_success(value_box<R>& value) {
     outcome<R> made;
-    made.record_.store([&]() -> R { return value.take(); });
-    made.record_.attempts = 1;
-    made.record_.maybe_applied = true;
+    store<R>(made.record(), [&]() -> R { return value.take(); });
+    made.record().attempts = 1;
+    made.record().maybe_applied = true;
     return made;
   }
 
   template <class R>
   SEAWALL_INLINE static outcome<R> refused(rejection why) noexcept {
     outcome<R> made;
-    made.record_.refuse(why);
+    made.record().refuse(why);
     return made;
   }
 
-  template <class R>
-  static typed_record<R>& record(outcome<R>& result) noexcept {
-    return result.record_;
+  static call_record& record(any_outcome& result) noexcept { return result; }
+  static const call_record& record(const any_outcome& result) noexcept { return result; }
+
+  // In these, `record` must be that of an `outcome<R>`.
+
+  template <class Outcome>
+  static Outcome& as(call_record& record) noexcept {
+    return static_cast<Outcome&>(static_cast<any_outcome&>(record));
   }
 
   template <class R>
-  static const call_record& record(const outcome<R>& result) noexcept {
-    return result.record_;
+  static std::optional<value_box<R>>& box(call_record& record) noexcept {
+    return as<outcome<R>>(record).box_;
+  }
+
+  /// Gives it what `make()` returns.
+  template <class R, class Make>
+  SEAWALL_INLINE static void store(call_record& record, Make make) {
+    as<outcome<R>>(record).store(make);
+  }
+
+  template <class R, class Make>
+  static void replace(call_record& record, Make make) {
+    as<outcome<R>>(record).replace_by(make);
+  }
+
+  template <class R>
+  static void drop_value(call_record& record) noexcept {
+    as<outcome<R>>(record).drop_value();
   }
 };
 
 }  // namespace detail
 }  // namespace seawall
+
+#ifndef SEAWALL_SEPARATE_COMPILATION
+#include "seawall/core/outcome.ipp"
+#endif

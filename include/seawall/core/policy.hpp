@@ -1,58 +1,17 @@
 // A built-in policy is a handle: its copies share one state object, which holds the rule.
 #pragma once
 
-#include <concepts>
-#include <cstdint>
 #include <type_traits>
 #include <utility>
 
-#include "seawall/core/environment.hpp"
-#include "seawall/core/errors.hpp"
-#include "seawall/core/time.hpp"
+#include "seawall/core/gate.hpp"
+#include "seawall/core/strategy.hpp"
 #include "seawall/detail/memory.hpp"
 
-namespace seawall::detail {
+namespace seawall {
+namespace detail {
 
 struct policy_access;
-
-/// What a rule knows of a call on the quick path: see pipeline/quick_path.hpp.
-struct quick_call {
-  const environment& env;
-  time_point deadline;
-  const call_options* options = nullptr;
-  const void* earned = nullptr;  ///< the budget that the call has last earned into
-};
-
-/// All that a rule may remember there.
-using quick_note = std::uint64_t;
-
-/// A rule that can pass a healthy call without a frame. `quick_enter` is false if it has done nothing and the
-/// call needs the whole rule; so is `quick_leave`, which hears only of a first attempt's success.
-template <class Rule>
-concept quick_rule = requires(Rule& rule, quick_call& call, quick_note& note) {
-  { rule.quick_enter(call, note) } noexcept -> std::same_as<bool>;
-  { rule.quick_leave(call, note) } noexcept -> std::same_as<bool>;
-};
-
-/// A rule that can say, changing nothing, that it would refuse a call. Its code is zero if it is not sure.
-template <class Rule>
-concept quick_refuser = requires(const Rule& rule) {
-  { rule.quick_refusal() } noexcept -> std::same_as<rejection>;
-};
-
-/// For rules that a healthy call does not touch.
-struct idle_when_healthy {
-  static bool quick_enter(quick_call& /*call*/, quick_note& /*note*/) noexcept { return true; }
-  static bool quick_leave(const quick_call& /*call*/, quick_note /*note*/) noexcept { return true; }
-};
-
-constexpr quick_note to_note(time_point time) noexcept {
-  return static_cast<quick_note>(time.time_since_epoch().count());
-}
-
-constexpr time_point time_in(quick_note note) noexcept {
-  return time_point(duration(static_cast<duration::rep>(note)));
-}
 
 template <class State>
 class policy_handle {
@@ -88,7 +47,7 @@ struct policy_access {
 template <class P>
 concept built_in_policy = requires(const P& policy) { policy_access::state(policy); };
 
-/// What a pipeline keeps for policy `P`. A user's gate is its own state.
+/// What a pipeline keeps for policy `P`. A user's policy is its own state.
 template <class P>
 struct policy_state {
   using type = P;
@@ -102,4 +61,28 @@ struct policy_state<P> {
 template <class P>
 using state_of = typename policy_state<P>::type;
 
-}  // namespace seawall::detail
+/// The options of a user's policy that has none.
+struct no_options {};
+
+template <class State>
+struct options_in : std::type_identity<no_options> {};
+
+template <class State>
+  requires requires { typename State::options_type; }
+struct options_in<State> : std::type_identity<typename State::options_type> {};
+
+template <class State>
+  requires requires { typename State::options; }
+struct options_in<State> : std::type_identity<typename State::options> {};
+
+}  // namespace detail
+
+/// One of the library's policies, or a user's gate or strategy.
+template <class P>
+concept policy = detail::built_in_policy<P> || gate<P> || strategy<P>;
+
+/// The options of policy `P`. A user's policy names them `P::options`.
+template <class P>
+using options_of = typename detail::options_in<detail::state_of<P>>::type;
+
+}  // namespace seawall

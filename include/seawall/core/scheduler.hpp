@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "seawall/core/time.hpp"
-#include "seawall/core/timer_queue.hpp"
 #include "seawall/detail/list.hpp"
 
 namespace seawall {
@@ -16,7 +15,7 @@ class async_driver;
 
 class resumable : pinned {
  public:
-  virtual void run(unsigned events) = 0;
+  virtual void run(unsigned news) = 0;
   virtual void abandon() noexcept = 0;
 
  protected:
@@ -33,7 +32,7 @@ class scheduler : detail::pinned {
    public:
     /// The call may end inside, and destroy its timer and any task held there.
     void operator()() const {
-      if (const auto call = call_.lock()) call->run(events_);
+      if (const auto call = call_.lock()) call->run(news_);
     }
 
     /// In place of running it, when the loop shuts down: cancels the call, and never tells its caller.
@@ -45,11 +44,11 @@ class scheduler : detail::pinned {
    private:
     friend detail::async_driver;
 
-    task(std::weak_ptr<detail::resumable> call, unsigned events) noexcept
-        : call_(std::move(call)), events_(events) {}
+    task(std::weak_ptr<detail::resumable> call, unsigned news) noexcept
+        : call_(std::move(call)), news_(news) {}
 
     std::weak_ptr<detail::resumable> call_;
-    unsigned events_;
+    unsigned news_;
   };
 
   /// Destroying it cancels the timer, if that has not fired.
@@ -68,37 +67,4 @@ class scheduler : detail::pinned {
   [[nodiscard]] virtual std::unique_ptr<timer> set_timer(duration delay, task work) = 0;
 };
 
-namespace detail {
-
-/// A task on a clock's own timers.
-class queued_task final : public scheduler::timer, detail::timer {
- public:
-  queued_task(timer_queue& queue, time_point due, scheduler::task work)
-      : queue_(queue), work_(std::move(work)) {
-    queue.set(*this, due);
-  }
-
-  queued_task(const queued_task&) = delete;
-  queued_task& operator=(const queued_task&) = delete;
-
-  ~queued_task() override { queue_.cancel(*this); }
-
- private:
-  void fire() noexcept override { work_(); }
-
-  timer_queue& queue_;
-  scheduler::task work_;
-};
-
-inline void post_task(timer_queue& queue, time_point now, scheduler::task work) {
-  struct posted final : errand {
-    explicit posted(scheduler::task given) noexcept : next_step(std::move(given)) {}
-    void fire() noexcept override { next_step(); }
-
-    scheduler::task next_step;
-  };
-  queue.post(std::make_unique<posted>(std::move(work)), now);
-}
-
-}  // namespace detail
 }  // namespace seawall

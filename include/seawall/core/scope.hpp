@@ -2,20 +2,40 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
-#include <stop_token>
 
-#include "seawall/core/call_notes.hpp"
 #include "seawall/core/call_options.hpp"
 #include "seawall/core/environment.hpp"
 #include "seawall/core/verdict.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/attributes.hpp"
 #include "seawall/detail/list.hpp"
-#include "seawall/detail/memory.hpp"
 
 namespace seawall::detail {
+
+class call_notes;
+
+/// Where a failover has sent a call. By default, the one dependency of a call that has met no failover.
+struct endpoint_id {
+  std::uint16_t position = no_position;  ///< the failover's
+  std::uint16_t within = 0;  ///< the `path()` of the endpoint that a failover further out has chosen
+  std::uint8_t number = 0;
+  std::uint8_t count = 0;  ///< of the failover's endpoints
+
+  [[nodiscard]] bool is_chosen() const noexcept { return position != no_position; }
+
+  [[nodiscard]] std::uint16_t path() const noexcept {
+    return static_cast<std::uint16_t>(within << 8U | number);
+  }
+
+  [[nodiscard]] bool is_beside(endpoint_id other) const noexcept {
+    return position == other.position && within == other.within;
+  }
+
+  [[nodiscard]] bool is(endpoint_id other) const noexcept {
+    return is_beside(other) && number == other.number;
+  }
+};
 
 /// Stands for the start of an attempt that nobody has timed.
 inline constexpr time_point untimed = time_point::min();
@@ -42,17 +62,7 @@ inline constexpr unsigned retried = 1;    ///< one has retried, and failed all t
 inline constexpr unsigned only_once = 2;  ///< one may have had an effect that must not be repeated
 }  // namespace child_news
 
-/// What ties an attempt to nested calls that may outlive it.
-struct child_link final : attempt_resource {
-  child_link() : attempt_resource(purpose::children) {}
-
-  void interrupt(interruption why) noexcept override {
-    if (why == interruption::cancellation) cancellation.request_stop();
-  }
-
-  std::stop_source cancellation;
-  shared<atomic<unsigned>> news = share<atomic<unsigned>>(0U);
-};
+struct child_link;
 
 struct call_scope : pinned {
   SEAWALL_INLINE call_scope(const environment& pipeline, const call_options* given) noexcept
@@ -60,8 +70,8 @@ struct call_scope : pinned {
 
   SEAWALL_INLINE ~call_scope() {
     release_resources();
-    if (call_notes* const held = notes.load(relaxed)) [[unlikely]] {
-      call_notes::drop(held);
+    if (notes.load(relaxed) != nullptr) [[unlikely]] {
+      drop_notes();
     }
   }
 
@@ -100,46 +110,19 @@ struct call_scope : pinned {
   }
 
   /// Makes them if need be, and those of its ancestors. Throws if there is no memory.
-  SEAWALL_COLD call_notes& own_notes() {
-    call_notes* held = notes.load();
-    if (held != nullptr) return *held;
-    auto* const made = parent == nullptr ? new call_notes(this, nullptr, {}) : parent->notes_for_child(this);
-    if (notes.compare_exchange_strong(held, made)) return *made;
-    call_notes::drop(made);
-    return *held;
-  }
+  call_notes& own_notes();
 
   /// For a call that is part of the attempt in progress. The caller owns them.
-  SEAWALL_COLD call_notes* notes_for_child(const call_scope* child) {
-    return new call_notes(child, &own_notes(), {this, attempt.load(relaxed), part});
-  }
+  call_notes* notes_for_child(const call_scope* child);
 
   /// This scope, which has no notes, carries on the call in `other`.
-  void share_notes(const call_scope& other) noexcept {
-    call_notes* const held = other.notes.load();
-    if (held == nullptr) return;
-    notes.store(held->hold(), relaxed);
-    part = held->new_part();
-  }
+  void share_notes(const call_scope& other) noexcept;
 
   /// The same for all parts of one call.
-  [[nodiscard]] const void* identity() const noexcept {
-    const call_notes* const held = notes.load();
-    return held == nullptr ? this : held->call();
-  }
+  [[nodiscard]] const void* identity() const noexcept;
 
   /// Whether the call is nested, at any depth, in the one whose `identity()` is `other`.
-  [[nodiscard]] SEAWALL_COLD bool is_nested_in(const void* other) const noexcept {
-    const call_scope* top = this;
-    for (; top->parent != nullptr; top = top->parent) {
-      if (top->parent->identity() == other) return true;
-    }
-    const call_notes* above = top->notes.load();
-    while (above != nullptr && (above = above->parent()) != nullptr) {
-      if (above->call() == other) return true;
-    }
-    return false;
-  }
+  [[nodiscard]] bool is_nested_in(const void* other) const noexcept;
 
   [[nodiscard]] bool idempotent() const noexcept { return options == nullptr || options->idempotent; }
 
@@ -164,23 +147,7 @@ struct call_scope : pinned {
     return is_async || options->stop.stop_possible() || (parent != nullptr && parent->cancellable());
   }
 
-  [[nodiscard]] SEAWALL_NOINLINE bool cancelled() const noexcept {
-    for (const call_scope* call = this; call != nullptr; call = call->parent) {
-      if (call->called_off.load() || (call->options != nullptr && call->options->stop.stop_requested())) {
-        return true;
-      }
-    }
-    return false;
-  }
-
-  /// Calls `visit` with each token that tells of the cancellation of this call or an ancestor.
-  template <class Visit>
-  void for_each_stop_token(Visit visit) {
-    for (call_scope* call = this; call != nullptr && call->options != nullptr; call = call->parent) {
-      if (call->options->stop.stop_possible()) visit(call->options->stop);
-      if (call->is_async) visit(call->children().cancellation.get_token());
-    }
-  }
+  [[nodiscard]] bool cancelled() const noexcept;
 
   template <class Matches>
   [[nodiscard]] attempt_resource* find_resource(Matches matches) const noexcept {
@@ -196,14 +163,7 @@ struct call_scope : pinned {
     }
   }
 
-  SEAWALL_COLD child_link& children() {
-    if (attempt_resource* found = find_resource(serves_children)) return static_cast<child_link&>(*found);
-    auto* made = new child_link();
-    keep(made);
-    // Looked at second: the driver may have gone through the resources just before this one was there.
-    if (cancelled()) made->interrupt(interruption::cancellation);
-    return *made;
-  }
+  child_link& children();
 
   void interrupt(interruption why) const noexcept {
     for (attempt_resource* next = resources.load(); next != nullptr; next = next->earlier)
@@ -217,16 +177,8 @@ struct call_scope : pinned {
   }
 
  private:
-  static bool serves_children(const attempt_resource& resource) noexcept {
-    return resource.serves == attempt_resource::purpose::children;
-  }
-
-  SEAWALL_NOINLINE void delete_resources() noexcept {
-    for (const attempt_resource* next = resources.load(); next != nullptr; next = next->earlier) {
-      if (serves_children(*next)) hear_child(static_cast<const child_link*>(next)->news->load());
-    }
-    delete resources.exchange(nullptr);
-  }
+  void drop_notes() noexcept;
+  void delete_resources() noexcept;
 };
 
 }  // namespace seawall::detail

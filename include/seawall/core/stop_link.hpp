@@ -4,6 +4,7 @@
 #include <stop_token>
 #include <utility>
 
+#include "seawall/core/call_notes.hpp"
 #include "seawall/core/scope.hpp"
 #include "seawall/core/timer_queue.hpp"
 
@@ -16,10 +17,10 @@ class stop_link final : public attempt_resource, timer {
   explicit stop_link(time_point deadline) : attempt_resource(purpose::stop_token), deadline_(deadline) {}
 
   SEAWALL_NOINLINE stop_link(call_scope& call, time_point deadline) : stop_link(deadline) {
-    call.for_each_stop_token([&](const std::stop_token& token) {
-      auto* const made = new relay(token, source_);
-      made->earlier = std::exchange(relays_.earlier, made);
-    });
+    for (call_scope* each = &call; each != nullptr && each->options != nullptr; each = each->parent) {
+      if (each->options->stop.stop_possible()) follow(each->options->stop);
+      if (each->is_async) follow(each->children().cancellation.get_token());
+    }
     if (deadline == never) return;
     timer_queue& timers = call.env.time.timers();
     timers.set(*this, deadline);
@@ -54,31 +55,17 @@ class stop_link final : public attempt_resource, timer {
     std::stop_callback<request_stop> callback;
   };
 
-  void fire() noexcept override { request_stop{source_}(); }
+  SEAWALL_NOINLINE void follow(const std::stop_token& token) {
+    auto* const made = new relay(token, source_);
+    made->earlier = std::exchange(relays_.earlier, made);
+  }
+
+  SEAWALL_NOINLINE void fire() noexcept override { request_stop{source_}(); }
 
   std::stop_source source_;
   attempt_resource relays_{purpose::callback};  // the head of their list
   time_point deadline_;
   timer_queue* timers_ = nullptr;
 };
-
-/// The token of the attempt in progress, made when it is first asked for.
-SEAWALL_NOINLINE std::stop_token attempt_token(call_scope& call) {
-  if (call.deadline == never && !call.cancellable()) return {};
-  const auto fits = [&](const attempt_resource& resource) {
-    return resource.serves == attempt_resource::purpose::stop_token &&
-           static_cast<const stop_link&>(resource).deadline() == call.deadline;
-  };
-  if (const attempt_resource* found = call.find_resource(fits)) {
-    return static_cast<const stop_link*>(found)->token();
-  }
-  auto* made = call.is_async ? new stop_link(call.deadline) : new stop_link(call, call.deadline);
-  call.keep(made);
-  // Looked at second: the driver may have gone through the resources just before this one was there.
-  if (call.is_async && (call.cancelled() || call.env.time.has_reached(call.deadline))) {
-    made->interrupt(interruption::deadline);
-  }
-  return made->token();
-}
 
 }  // namespace seawall::detail

@@ -3,7 +3,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <limits>
 #include <ratio>
 #include <type_traits>
 #include <utility>

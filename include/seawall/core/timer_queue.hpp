@@ -4,14 +4,17 @@
 // cancelling take constant time however many calls are in flight. The rest go to a binary heap.
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
+#include "seawall/core/scheduler.hpp"
 #include "seawall/core/time.hpp"
 #include "seawall/detail/list.hpp"
 #include "seawall/detail/platform.hpp"
@@ -222,5 +225,35 @@ class timer_queue : pinned {
   time_point watched_until_ = never;
   bool closed_ = false;
 };
+
+/// A task on a clock's own timers.
+class queued_task final : public scheduler::timer, detail::timer {
+ public:
+  queued_task(timer_queue& queue, time_point due, scheduler::task work)
+      : queue_(queue), work_(std::move(work)) {
+    queue.set(*this, due);
+  }
+
+  queued_task(const queued_task&) = delete;
+  queued_task& operator=(const queued_task&) = delete;
+
+  ~queued_task() override { queue_.cancel(*this); }
+
+ private:
+  void fire() noexcept override { work_(); }
+
+  timer_queue& queue_;
+  scheduler::task work_;
+};
+
+inline void post_task(timer_queue& queue, time_point now, scheduler::task work) {
+  struct posted final : errand {
+    explicit posted(scheduler::task given) noexcept : next_step(std::move(given)) {}
+    void fire() noexcept override { next_step(); }
+
+    scheduler::task next_step;
+  };
+  queue.post(std::make_unique<posted>(std::move(work)), now);
+}
 
 }  // namespace seawall::detail

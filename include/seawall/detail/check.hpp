@@ -5,9 +5,7 @@
 #include <array>
 #include <chrono>
 #include <cstddef>
-#include <cstdint>
 #include <cstdio>
-#include <limits>
 #include <stdexcept>
 #include <string_view>
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <thread>
+#include <utility>
 
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/attributes.hpp"
@@ -16,6 +18,19 @@ namespace seawall::detail {
 SEAWALL_ONE_PER_PROCESS inline bool& is_exiting_here() noexcept {
   thread_local bool exiting = false;
   return exiting;
+}
+
+/// Whether a thread pool that is destroyed now, on this thread, must leave its work to end in the background.
+SEAWALL_ONE_PER_PROCESS inline bool& must_not_wait() noexcept {
+  thread_local bool flag = false;
+  return flag;
+}
+
+/// Any pool that goes with `owner` finishes its work in the background.
+inline void drop_without_waiting(std::shared_ptr<const void> owner) noexcept {
+  const bool before = std::exchange(must_not_wait(), true);
+  owner.reset();
+  must_not_wait() = before;
 }
 
 /// For a new thread. `exit` destroys the thread's own variables before any static.

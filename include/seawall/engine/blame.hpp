@@ -4,6 +4,7 @@
 
 #include "seawall/core/fair_time.hpp"
 #include "seawall/engine/frame.hpp"
+#include "seawall/engine/time_limit.hpp"
 
 namespace seawall::detail {
 
@@ -41,11 +42,6 @@ SEAWALL_COLD void excuse_if_cut_short(frame& call) noexcept {
   if (is_same && fair.has_answered_since(began)) result.amend(amended(result.judgement(), 0, fact::overload));
 }
 
-/// A success that nobody has timed began with the timeout around it, if there is one.
-SEAWALL_COLD void time_by_timeout(const environment& env, time_point deadline, duration limit) noexcept {
-  if (deadline != never) env.fair.succeeded(deadline - limit, env.time.exactly_now());
-}
-
 /// Comes when the attempt has its verdict.
 SEAWALL_INLINE void weigh_attempt(frame& call) noexcept {
   const time_point began = call.scope().attempt_began();
@@ -57,16 +53,6 @@ SEAWALL_INLINE void weigh_attempt(frame& call) noexcept {
   } else {
     excuse_if_cut_short(call);
   }
-}
-
-/// One of the pipeline's own timeouts has made the result `timed_out`. To the policies outside it that is the
-/// dependency's failure, unless the time went on this side while the dependency was answering other calls.
-SEAWALL_COLD void blame_timeout(frame& call, time_point deadline, duration limit) noexcept {
-  call_record& result = call.result;
-  const bool went_here = result.has(fact::local) || call.scope().attempt_began() > deadline - limit / 2;
-  const bool is_healthy = went_here && call.env().fair.has_answered_since(deadline - limit);
-  result.amend(amended(result.judgement(), is_healthy ? fact::overload : fact::blame, fact::local));
-  result.late_success = false;
 }
 
 }  // namespace seawall::detail

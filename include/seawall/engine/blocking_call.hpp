@@ -1,29 +1,19 @@
-// Where a blocking call leaves the quick path, and a call machine takes it over.
+// A blocking call on a machine: from its start, or from where the quick path has left it.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
-#include <optional>
-#include <type_traits>
 
-#include "seawall/core/operation.hpp"
-#include "seawall/engine/blocking_driver.hpp"
 #include "seawall/engine/plan.hpp"
-#include "seawall/engine/policy_stack.hpp"
 
 namespace seawall::detail {
 
-/// How many layers the call is inside, and their notes.
-template <std::size_t Count>
-struct quick_position {
-  std::size_t depth;
-  quick_note noted[Count + 1];
-};
+struct call_scope;
 
 enum class attempt_stage : std::uint8_t { operation_threw, classifier_threw, judged, unwinding };
 
+/// How the first attempt went.
 struct attempt_report {
   attempt_stage stage;
   verdict judged;
@@ -31,87 +21,24 @@ struct attempt_report {
   call_scope* scope;  ///< of the context that the operation had, if any
 };
 
-template <class R>
-struct first_attempt : attempt_report {
-  std::optional<value_box<R>>& value;
+/// How far the quick path has come. By default, nowhere.
+struct quick_progress {
+  std::size_t depth = 0;  ///< how many layers the call is inside
+  const quick_note* notes = nullptr;
+  const attempt_report* attempt = nullptr;
+  std::exception_ptr unmoved{};    ///< what moving its value to the outcome threw
+  std::byte* memory = nullptr;     ///< the layers', if users' policies have begun to use it
+  users_answer* answer = nullptr;  ///< if one of them has stopped the call
 };
 
-/// `unmoved` is what moving the attempt's value to the outcome threw.
-SEAWALL_COLD action take_over_attempt(call_machine& call, const attempt_report& from,
-                                      const std::exception_ptr& unmoved) {
-  count_attempt(call);
-  if (from.scope != nullptr) {
-    from.scope->release_resources();
-    call.scope().reported = from.scope->reported;
-    call.scope().set_attempt_began(from.scope->attempt_began());
-    call.scope().hear_child(from.scope->children_said.load(relaxed));
-    call.scope().share_notes(*from.scope);
-  }
-  if (from.stage == attempt_stage::unwinding) resume_unwinding();
-  if (from.stage == attempt_stage::operation_threw) {
-    attempt_threw(call, from.thrown->take());
-  } else if (from.stage == attempt_stage::classifier_threw) {
-    classifier_threw(call, from.thrown->take());
-  } else {
-    unmoved ? attempt_threw(call, unmoved) : end_attempt(call, from.judged);
-  }
-  return call.go_outward();
-}
+/// `result` is that of an outcome of the plan's type, and `operation` an `operation_ref` of that type.
+void run_blocking(const call_plan& plan, const policy_stack& stack, const void* operation,
+                  const call_options* options, call_record& result, const quick_progress& from = {});
 
-template <class R>
-SEAWALL_COLD action take_over_attempt(call_machine& call, const first_attempt<R>& from) {
-  std::exception_ptr unmoved;
-  if (from.value) {
-    typed_record<R>& record = outcome_access::record(call.outcome_as<R>());
-    unmoved = exception_from([&] { record.store([&]() -> R { return from.value->take(); }); });
-    from.value.reset();  // a type that can only be copied would keep its connection through the backoff
-  }
-  return take_over_attempt(call, from, unmoved);
-}
-
-template <class R, class... States>
-struct handover {
-  static constexpr std::size_t count = sizeof...(States);
-  static constexpr const call_plan& plan = planner<R, States...>::plan;
-
-  /// Runs the rest of the call. `made` is null if it has not reached its first attempt.
-  template <class Result>
-  SEAWALL_NOINLINE static Result run(const pipeline_body<count>& policies, const operation_ref<R>& operation,
-                                     const call_options* options, const quick_position<count>& at,
-                                     const first_attempt<R>* made) {
-    if constexpr (std::is_same_v<Result, R>) {
-      return run<outcome<R>>(policies, operation, options, at, made).value();
-    } else {
-      return run_machine(policies, operation, options, at, made);
-    }
-  }
-
-  /// The thread is being cancelled inside the operation. The driver's destructor frees the permits.
-  SEAWALL_COLD static void unwind(const pipeline_body<count>& policies, const quick_position<count>& at) {
-    std::optional<value_box<R>> none;
-    const first_attempt<R> made{{attempt_stage::unwinding, verdict::ignored(), nullptr, nullptr}, none};
-    (void)run<outcome<R>>(policies, {}, nullptr, at, &made);
-  }
-
- private:
-  SEAWALL_INLINE static outcome<R> run_machine(const pipeline_body<count>& policies,
-                                               const operation_ref<R>& operation, const call_options* options,
-                                               const quick_position<count>& at,
-                                               const first_attempt<R>* made) {
-    outcome<R> result = outcome_access::make<R>();
-    alignas(std::max_align_t) std::array<std::byte, plan.cell_bytes()> cells;
-    blocking_driver driver(*policies.env, options, result,
-                           {plan, *policies.shared, cells.data(), &operation});
-    for (std::size_t index = 0; index != count && index != at.depth; ++index)
-      driver.call.adopt(at.noted[index]);
-    if (made == nullptr && at.depth == 0) {
-      driver.run_from_start();
-    } else {
-      driver.run(made == nullptr ? driver.call.start() : take_over_attempt(driver.call, *made));
-    }
-    end_call(driver.call);
-    return result;
-  }
-};
+void announce_quick_success(const environment& env, const call_options* options);
 
 }  // namespace seawall::detail
+
+#ifndef SEAWALL_SEPARATE_COMPILATION
+#include "seawall/engine/blocking_call.ipp"
+#endif

@@ -1,11 +1,9 @@
 // Drives a call machine on the caller's thread: runs the operation there, and sleeps through waits.
 #pragma once
 
-#include <exception>
 #include <optional>
 #include <stop_token>
 
-#include "seawall/core/operation.hpp"
 #include "seawall/core/parker.hpp"
 #include "seawall/core/stop_link.hpp"
 #include "seawall/engine/call_machine.hpp"
@@ -14,10 +12,9 @@ namespace seawall::detail {
 
 class blocking_driver final : driver_waiter {
  public:
-  template <class R>
-  SEAWALL_INLINE blocking_driver(const environment& env, const call_options* options, outcome<R>& result,
+  SEAWALL_INLINE blocking_driver(const call_options* options, call_record& result,
                                  const machine_parts& parts) noexcept
-      : call(env, options, result, parts, *this), attempt_(&attempt<R>) {}
+      : call(options, result, parts, *this) {}
 
   blocking_driver(const blocking_driver&) = delete;
   blocking_driver& operator=(const blocking_driver&) = delete;
@@ -33,20 +30,9 @@ class blocking_driver final : driver_waiter {
     if (due != action::finish) run_to_end(due);
   }
 
-  /// A whole call, of which nothing has happened yet.
-  SEAWALL_INLINE void run_from_start() {
-    if (begin_call(call)) run(call.start());
-  }
-
   call_machine call;
 
  private:
-  template <class R>
-  static void attempt(call_machine& machine) {
-    const auto& operation = *static_cast<const operation_ref<R>*>(machine.parts().operation);
-    outcome_access::record(machine.outcome_as<R>()).store([&]() -> R { return operation(machine); });
-  }
-
   void prepare(waiting_for reason) noexcept override {
     sleeper_.emplace();
     reason_ = reason;
@@ -55,9 +41,10 @@ class blocking_driver final : driver_waiter {
   void granted() noexcept override { sleeper_->complete(); }
 
   SEAWALL_NOINLINE void run_to_end(action due) {
+    const auto attempt = [&] { call.parts().plan.result.attempt(call.parts().operation, call, call.result); };
     while (due != action::finish) {
       if (due == action::attempt) {
-        due = call.attempt_ended(exception_from([&] { attempt_(call); }));
+        due = call.attempt_ended(exception_from(attempt));
       } else {
         block();
         due = end_wait();
@@ -87,7 +74,6 @@ class blocking_driver final : driver_waiter {
     while (call.is_waiting()) end_wait();
   }
 
-  void (*attempt_)(call_machine&);
   std::optional<parker> sleeper_;
   waiting_for reason_ = waiting_for::time;
 };

@@ -12,18 +12,6 @@
 
 namespace seawall::detail {
 
-/// User code that says nothing about the dependency threw, such as a classifier: the caller's own mistake.
-SEAWALL_COLD void callers_code_threw(frame& call, const std::exception_ptr& error) noexcept {
-  call.replace_with(error);
-  call.result.judge(callers_mistake());
-}
-
-/// Asked before each gate and each attempt. Without options a call cannot be cancelled, and has no deadline
-/// that it could have passed without waiting.
-SEAWALL_INLINE bool may_start(frame& call) {
-  return call.scope().options == nullptr || call.may_go_on();
-}
-
 /// Another part of the call may have been asked for a pause while this one waited.
 SEAWALL_NOINLINE bool respects_pauses(frame& call, const endpoint_notes& heard) {
   const duration pause =
@@ -34,10 +22,10 @@ SEAWALL_NOINLINE bool respects_pauses(frame& call, const endpoint_notes& heard) 
 }
 
 SEAWALL_INLINE bool may_attempt(frame& call) {
-  return may_start(call) && (call.notes() == nullptr || respects_pauses(call, call.notes()->endpoints));
+  return call.may_start() && (call.notes() == nullptr || respects_pauses(call, call.notes()->endpoints));
 }
 
-/// What the attempt was told must outlast its result, which a later one or a fallback may replace.
+/// What the attempt was told must outlast its result, which a later one or a substitute may replace.
 SEAWALL_COLD void share_failure(frame& call) {
   const verdict failure = call.result.judgement();
   if (call.notes() == nullptr && !asks_for_pause(failure) && !forbids_more(failure)) return;
@@ -74,7 +62,7 @@ SEAWALL_NOINLINE void end_attempt(frame& call, verdict judged, errc code = {}) {
     if (call.cancelled()) call.cancel();
     call.notify(event_kind::attempt_failed);
   }
-  // Checked here, and not around the whole pipeline, so that a fallback can answer it.
+  // Checked here, and not around the whole pipeline, so that a policy can answer it.
   if (scope.env.time.has_reached(scope.callers_deadline())) call.came_late(call.keeps_late_values);
 }
 
@@ -109,11 +97,8 @@ SEAWALL_COLD void attempt_threw(frame& call, const std::exception_ptr& error) {
 /// A call that is refused here passes no policy.
 SEAWALL_COLD bool may_take_effect(frame& call) {
   bool claimed = false;
-  if (const std::exception_ptr error = exception_from([&] { claimed = claim_effect(call.scope()); })) {
-    callers_code_threw(call, error);
-  } else if (!claimed) {
+  if (call.guarded([&] { claimed = claim_effect(call.scope()); }) && !claimed)
     call.result.refuse({errc::refused});
-  }
   return claimed;
 }
 

@@ -1,8 +1,6 @@
 // What passes between a call and the attempt that it is nested in, as the call begins and ends.
 #pragma once
 
-#include <exception>
-
 #include "seawall/core/call_notes.hpp"
 #include "seawall/engine/frame.hpp"
 

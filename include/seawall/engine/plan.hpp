@@ -1,104 +1,81 @@
-// From the types of a pipeline's policies and a call's result to the table that a call machine follows.
+// The table that a call machine follows. It is all that the machine knows of the types of a pipeline's
+// policies and of a call's result, so the machine, its drivers and most layers are compiled once.
 #pragma once
 
-#include <array>
 #include <cstddef>
-#include <initializer_list>
-#include <type_traits>
+#include <memory>
 
-#include "seawall/engine/call_machine.hpp"
-#include "seawall/engine/gate_layer.hpp"
-#include "seawall/engine/strategy_layer.hpp"
-#include "seawall/policies/classifier/classifier.hpp"
-#include "seawall/policies/hedge/layer.hpp"
-#include "seawall/policies/rate_limiter/layer.hpp"
-#include "seawall/policies/thread_pool/layer.hpp"
+#include "seawall/core/outcome.hpp"
+#include "seawall/engine/layer.hpp"
+#include "seawall/engine/policy_stack.hpp"
 
 namespace seawall::detail {
 
-/// `type` is the pipeline's classifier, and `index` its slot. The last one listed counts.
-template <class Found, std::size_t Index, std::size_t Next, class... States>
-struct find_classifier {
-  using type = Found;
-  static constexpr std::size_t index = Index;
+/// What an inner part of a call needs of its own, to run on another machine.
+struct inner_room : pinned {
+  virtual ~inner_room() = default;
+  virtual void drop_operation() noexcept = 0;
+
+  call_record* result = nullptr;
+  const void* operation = nullptr;  ///< an `operation_ref<R>`, if it has a copy
 };
 
-template <class Found, std::size_t Index, std::size_t Next, class Other, class... Rest>
-struct find_classifier<Found, Index, Next, Other, Rest...>
-    : find_classifier<Found, Index, Next + 1, Rest...> {};
+/// What depends on the result's type, `R`. Each record is that of an `outcome<R>`, and each operation an
+/// `operation_ref<R>`. All but the first throw what the user's code does.
+struct result_steps {
+  void (*drop_value)(call_record&) noexcept;
+  void (*attempt)(const void* operation, context&, call_record&);
+  verdict (*classify)(const void* classifier, call_record& holding_a_value);
 
-template <class Found, std::size_t Index, std::size_t Next, class F, class... Rest>
-struct find_classifier<Found, Index, Next, classifier_rule<F>, Rest...>
-    : find_classifier<classifier_rule<F>, Next, Next + 1, Rest...> {};
+  // Null in a plan where no layer can fork or hand off.
+  shared<inner_room> (*make_room)(const void* operation_to_copy) = nullptr;
+  void (*move_value)(call_record& from, call_record& to) = nullptr;
+};
 
-template <class... States>
-using classifier_of = find_classifier<default_classifier, sizeof...(States), 0, States...>;
+struct call_plan {
+  const layer* layers;  ///< and one more, which marks the end of their memory
+  std::size_t count;
+  std::size_t classifier_position;  ///< or `no_position`
+  result_steps result;
+  std::size_t first_hand_off = next_hand_off(0);
 
-template <class... States>
-inline constexpr bool has_pool = (std::is_same_v<States, pool_rule> || ...);
+  [[nodiscard]] constexpr std::size_t memory_size() const noexcept { return layers[count].memory_offset; }
 
-/// Whether a hedge has no thread pool inside it.
-template <class... States>
-constexpr bool hedge_lacks_pool() noexcept {
-  bool lacks = false;
-  ((lacks = std::is_same_v<States, hedge_rule> || (lacks && !std::is_same_v<States, pool_rule>)), ...);
-  return lacks;
-}
-
-/// The number of flags if none is set.
-constexpr std::size_t first_set(std::initializer_list<bool> flags) noexcept {
-  std::size_t index = 0;
-  while (index < flags.size() && !flags.begin()[index]) ++index;
-  return index;
-}
-
-/// Lays out one cell of each type, as a struct would. A layer whose memory is `no_memory` has none.
-template <class... Memory>
-constexpr std::array<std::size_t, sizeof...(Memory) + 1> lay_out_cells() noexcept {
-  std::array<std::size_t, sizeof...(Memory) + 1> offsets{};
-  std::size_t index = 0;
-  [[maybe_unused]] const auto add = [&](std::size_t size, std::size_t alignment) {
-    offsets[index] = (offsets[index] + alignment - 1) / alignment * alignment;
-    offsets[index + 1] = offsets[index] + size;
-    ++index;
-  };
-  (add(std::is_same_v<Memory, no_memory> ? 0 : sizeof(Memory), alignof(Memory)), ...);
-  return offsets;
-}
-
-template <class R, class... States>
-struct planner {
-  using classifier = classifier_of<States...>;
-
-  /// `state_at(index)` gives a slot's state. Throws what the classifier throws.
-  template <class StateAt>
-  SEAWALL_INLINE static verdict judge([[maybe_unused]] const value_box<R>& box,
-                                      [[maybe_unused]] StateAt state_at) {
-    if constexpr (std::is_void_v<R>) {
-      return verdict::success();
-    } else if constexpr (std::is_same_v<typename classifier::type, default_classifier>) {
-      return default_verdict(box.get());
-    } else {
-      return static_cast<const typename classifier::type*>(state_at(classifier::index))->classify(box.get());
-    }
+  /// The first layer from `position` on that hands off, or `count`.
+  [[nodiscard]] constexpr std::size_t next_hand_off(std::size_t position) const noexcept {
+    while (position != count && !layers[position].hands_off) ++position;
+    return position;
   }
+};
 
-  static verdict classify(const slot* slots, const call_record& record) {
-    return judge(*static_cast<const typed_record<R>&>(record).box,
-                 [&](std::size_t index) { return slots[index].get(); });
+/// Gives each layer its place in a call's memory, as a struct would.
+template <class Layers>
+constexpr Layers lay_out(Layers layers) noexcept {
+  std::size_t end = 0;
+  for (layer& each : layers) {
+    each.memory_offset = (end + each.memory_alignment - 1) / each.memory_alignment * each.memory_alignment;
+    end = each.memory_offset + each.memory_size;
   }
+  return layers;
+}
 
-  static constexpr std::array<const layer*, sizeof...(States) + 1> layers{
-      &layer_instance<typename layer_for<States, R>::type>...};
+/// The layers' memory for one call. Up to `LocalSize` bytes, it needs no allocation of its own.
+template <std::size_t LocalSize>
+class layer_memory : pinned {
+ public:
+  explicit layer_memory(std::size_t size) : spilled_(size > LocalSize ? size : 0) {}
 
-  static constexpr auto cell_offsets = lay_out_cells<typename layer_for<States, R>::type::memory...>();
+  [[nodiscard]] std::byte* data() noexcept { return spilled_.data() != nullptr ? spilled_.data() : local_; }
 
-  static constexpr call_plan plan{.layers = layers.data(),
-                                  .count = sizeof...(States),
-                                  .cell_offsets = cell_offsets.data(),
-                                  .classifier_position = classifier::index,
-                                  .first_hand_off = first_set({std::is_same_v<States, pool_rule>...}),
-                                  .classify = &classify};
+ private:
+  alignas(std::max_align_t) std::byte local_[LocalSize];
+  heap_array<std::byte> spilled_;
+};
+
+/// A pipeline for one result type, with all types erased.
+struct planned_pipeline {
+  std::shared_ptr<const policy_stack> stack;
+  const call_plan* plan;
 };
 
 }  // namespace seawall::detail

@@ -1,5 +1,4 @@
-// What the copies of a pipeline share: its settings, and its policies' states in untyped slots, outermost
-// first.
+// What the copies of a pipeline share: its settings, and its policies' states, outermost first.
 #pragma once
 
 #include <array>
@@ -12,19 +11,18 @@
 
 namespace seawall::detail {
 
-using slot = shared_object;
-
 struct policy_stack {
-  policy_stack(shared<environment> settings, std::size_t count) : env(std::move(settings)), slots(count) {}
+  policy_stack(shared<environment> settings, std::size_t count) : env(std::move(settings)), states(count) {}
 
   shared<environment> env;
-  heap_array<slot> slots;
+  heap_array<shared_object> states;
+  shared_object plans;  ///< keeps those that were made at run time, for work that outlives its call
 };
 
 /// What a pipeline object holds. The plain copies spare a healthy call two pointers to follow.
 template <std::size_t Count>
 struct pipeline_body {
-  std::shared_ptr<const policy_stack> shared;
+  std::shared_ptr<const policy_stack> stack;
   const environment* env = nullptr;
   std::array<void*, Count> states{};
   bool listening = false;

@@ -1,127 +1,219 @@
-// Retry, timeouts and fallback as layers. The rules are in policies/; these only give them the call.
+// The way through any strategy, built in or a user's. A built-in one has quick steps of its own, and is shown
+// the whole machine in place of its context.
 #pragma once
 
-#include <exception>
+#include <cstddef>
+#include <memory>
+#include <new>
 #include <optional>
+#include <type_traits>
 
-#include "seawall/engine/call_machine.hpp"
-#include "seawall/policies/adaptive_timeout/adaptive_timeout.hpp"
-#include "seawall/policies/classifier/classifier.hpp"
-#include "seawall/policies/fallback/fallback.hpp"
-#include "seawall/policies/retry/retry.hpp"
-#include "seawall/policies/timeout/timeout.hpp"
+#include "seawall/core/strategy.hpp"
+#include "seawall/engine/strategy_steps.hpp"
+#include "seawall/engine/time_limit.hpp"
 
 namespace seawall::detail {
 
-struct passive_layer final : layer {};
+/// `Outcome` is what `after` is shown: the call's `outcome<R>`, or for a layer that serves every R, its base.
+template <class S, class Outcome = any_outcome>
+class strategy_layer : public pass_through {
+  using seen_context = std::conditional_t<quick_rule<S>, call_machine, const context>;
 
-/// `budget` may be null. A call that a policy outside is repeating has earned already.
-inline void earn(call_machine& call, budget_rule* budget) noexcept {
-  if (budget != nullptr && !call.is_repeating) budget->earn_once(call.earned());
-}
+  static constexpr bool decides = has_before<S> || has_after<S>;
+  static constexpr bool limits_time = has_time_limit<S> || has_deadline<S>;
 
-struct retry_layer final : layer {
-  using memory = retry_rule::cursor;
+  struct no_progress {};
+  struct no_limits {};
 
-  step enter(call_machine& call) const override {
-    earn(call, call.state<retry_rule>().budget());
-    call.remember(memory{.give_up_at = call.state<retry_rule>().begin(call.env())});
-    return step::inward;
+ public:
+  struct memory {
+    [[no_unique_address]] per_call_of<S> mine{};
+    [[no_unique_address]] std::conditional_t<decides, strategy_progress, no_progress> progress{};
+    [[no_unique_address]] std::conditional_t<limits_time, outer_limits, no_limits> outer{};
+  };
+
+  static constexpr bool asks_quickly = !quick_rule<S> && !limits_time;
+
+  template <class R, bool Explain>
+  static constexpr bool fits() noexcept {
+    constexpr bool before = !has_before<S> || answers<S, before_hook, decision, seen_context>;
+    constexpr bool after = !has_after<S> || answers<S, after_hook, decision, seen_context, Outcome>;
+    constexpr bool deadline = !has_deadline<S> || answers<S, deadline_hook, time_point, seen_context>;
+    constexpr bool limit = !has_time_limit<S> ||
+                           (!has_deadline<S> && requires(S& policy) { any_duration(policy.time_limit()); });
+    constexpr bool aligned = alignof(memory) <= alignof(std::max_align_t);
+    static_assert(!Explain || before,
+                  "seawall: a strategy's before must be `seawall::decision before(per_call&, const "
+                  "seawall::context&)`, without the per_call if it declares none");
+    static_assert(
+        !Explain || !before || after,
+        "seawall: a strategy's after must be `seawall::decision after(per_call&, const seawall::context&, "
+        "seawall::outcome<R>&)` for this call's result R, without the per_call if it declares none");
+    static_assert(!Explain || !before || !after || (deadline && limit),
+                  "seawall: a strategy may have `seawall::duration time_limit()` or `seawall::time_point "
+                  "deadline(per_call&, const seawall::context&)`, and not both");
+    static_assert(!Explain || aligned, "seawall: a strategy's per_call must not be over-aligned");
+    return before && after && deadline && limit && aligned;
   }
 
-  void adopt(call_machine& call, quick_note note) const noexcept override {
-    if (const budget_rule* const budget = call.state<retry_rule>().budget()) call.earned() = budget;
-    call.remember(memory{.give_up_at = time_in(note)});
+  static step enter(call_machine& call) {
+    return call.guarded([&] { ::new (call.memory()) memory; }) ? go(call, ask_before(call)) : step::outward;
   }
 
-  step leave(call_machine& call) const override {
-    if (call.result.ok()) return step::outward;
-    const std::optional<time_point> start = call.state<retry_rule>().plan(call.remembered<memory>(), call);
-    if (!start) return step::outward;
-    if (call.now() >= *start) return resume(call, wake::withdrawn);
-    call.new_place(waiting_for::time);
-    return call.wait_until(*start);
+  static step leave(call_machine& call) {
+    if constexpr (limits_time) {
+      const outer_limits& outer = kept(call).outer;
+      if (call.env().time.has_reached(outer.own_deadline))
+        call.guarded([&] { expire(call, outer.own_deadline, own_limit(call), keeps_late_values(call)); });
+      restore_deadline(call, outer);
+    }
+    return go(call, ask_after(call));
   }
 
-  step resume(call_machine& call, wake /*how*/) const override {
-    return retry_rule::resume(call) ? step::inward : step::outward;
-  }
-};
-
-struct timeout_layer final : layer {
-  using memory = timeout_rule::scope;
-
-  step enter(call_machine& call) const override {
-    adopt(call, to_note(call.state<timeout_rule>().deadline_from_now(call.env())));
-    return step::inward;
-  }
-
-  void adopt(call_machine& call, quick_note note) const noexcept override {
-    call.remember(call.state<timeout_rule>().enter(call, time_in(note)));
-  }
-
-  step leave(call_machine& call) const override {
-    call.state<timeout_rule>().leave(call.remembered<memory>(), call);
-    return step::outward;
-  }
-};
-
-struct adaptive_timeout_layer final : layer {
-  using memory = adaptive_timeout_rule::scope;
-
-  step enter(call_machine& call) const override {
-    call.remember(call.state<adaptive_timeout_rule>().enter(call));
-    return step::inward;
-  }
-
-  void adopt(call_machine& call, quick_note note) const noexcept override {
-    call.remember(call.state<adaptive_timeout_rule>().adopt(call, note));
-  }
-
-  step leave(call_machine& call) const override {
-    call.state<adaptive_timeout_rule>().leave(call.remembered<memory>(), call);
-    return step::outward;
-  }
-};
-
-/// A substitute is judged like any value. If it fails too, the dependency is no more to blame than it was.
-SEAWALL_COLD void judge_substitute(call_machine& call) {
-  constexpr unsigned whose_fault = fact::blame | fact::local;
-  call_record& record = call.result;
-  const unsigned cause = record.facts & whose_fault;
-  if (const std::exception_ptr mistake = exception_from([&] { record.judge(call.classify()); })) {
-    return callers_code_threw(call, mistake);
-  }
-  if (!record.ok()) record.amend(amended(record.judgement(), cause, whose_fault));
-}
-
-template <class F, class R>
-struct fallback_layer final : layer {
-  step leave(call_machine& call) const override {
-    if (!call.result.ok() && call.state<fallback_rule<F>>().answer(call, call.outcome_as<R>())) {
-      judge_substitute(call);
+  static step resume([[maybe_unused]] call_machine& call, wake /*how*/) {
+    if constexpr (decides) {
+      if (const std::optional<step> next = end_strategy_wait(call, kept(call).progress))
+        return go(call, *next);
+      return go(call, kept(call).progress.next == strategy_progress::ask_before ? ask_before(call)
+                                                                                : ask_after(call));
     }
     return step::outward;
   }
+
+  /// A user's strategy has made its memory already. The note of one that limits time is its deadline.
+  static void adopt([[maybe_unused]] call_machine& call, [[maybe_unused]] quick_note note) noexcept {
+    if constexpr (quick_rule<S>) {
+      [[maybe_unused]] memory& made = *::new (call.memory()) memory;
+      if constexpr (has_before<S>) call.state<S>().adopt(made.mine, call, note);
+      if constexpr (limits_time)
+        made.outer = narrow_deadline(call, time_in(note), own_limit(call), keeps_late_values(call));
+    }
+  }
+
+  static step obey([[maybe_unused]] call_machine& call, [[maybe_unused]] const users_answer& answer) {
+    if constexpr (asks_quickly) {
+      strategy_progress& progress = kept(call).progress;
+      return go(call, answer.when == users_answer::given::on_the_way_in
+                          ? follow_before(call, progress, answer.made, max_runs())
+                          : follow_after(call, progress, answer.made, {}, max_runs()));
+    }
+    return step::outward;
+  }
+
+  SEAWALL_INLINE static bool quick_enter([[maybe_unused]] S& policy, [[maybe_unused]] const context& ctx,
+                                         void* room, [[maybe_unused]] users_answer& answer) {
+    [[maybe_unused]] destroyer unless_kept{::new (room) memory};
+    bool runs = true;
+    if constexpr (has_before<S>) {
+      const decided made = decision_access::parts(ask<before_hook>(policy, unless_kept.target->mine, ctx));
+      runs = made.is_just(choice::run);
+      if (!runs) answer.made = made;
+    }
+    unless_kept.target = nullptr;
+    return runs;
+  }
+
+  SEAWALL_INLINE static bool quick_leave([[maybe_unused]] S& policy, [[maybe_unused]] const context& ctx,
+                                         void* room, [[maybe_unused]] Outcome& result,
+                                         [[maybe_unused]] users_answer& answer) {
+    destroyer unless_kept{std::launder(static_cast<memory*>(room))};
+    if constexpr (has_after<S>) {
+      const decided made =
+          decision_access::parts(ask<after_hook>(policy, unless_kept.target->mine, ctx, result));
+      if (!made.is_just(choice::finish) || outcome_access::record(result).was_replaced) [[unlikely]] {
+        answer.made = made;
+        unless_kept.target = nullptr;
+        return false;
+      }
+    }
+    return true;
+  }
+
+ private:
+  /// Also when the strategy throws, or its thread is cancelled.
+  struct destroyer {
+    SEAWALL_INLINE ~destroyer() {
+      if (target != nullptr) std::destroy_at(target);
+    }
+
+    memory* target;
+  };
+
+  static memory& kept(const call_machine& call) noexcept { return call.remembered<memory>(); }
+
+  static constexpr int max_runs() noexcept {
+    if constexpr (requires { S::max_runs; }) {
+      return S::max_runs;
+    }
+    return 1000;
+  }
+
+  static duration own_limit([[maybe_unused]] const call_machine& call) {
+    if constexpr (has_time_limit<S>)
+      return larger<duration>(any_duration(call.state<S>().time_limit()), duration(1));
+    return duration::zero();
+  }
+
+  static bool keeps_late_values([[maybe_unused]] const call_machine& call) {
+    if constexpr (requires(S& policy) { policy.keeps_late_values(); })
+      return call.state<S>().keeps_late_values();
+    return false;
+  }
+
+  /// False if the member threw, which has made that the result.
+  template <class Hook, class Answer, class... Args>
+  SEAWALL_INLINE static bool consult(call_machine& call, Answer& answer, Args&... args) {
+    destroyer if_unwound{&kept(call)};
+    const bool has_answered = call.guarded([&]() SEAWALL_INLINE_LAMBDA {
+      answer = ask<Hook>(call.state<S>(), kept(call).mine, static_cast<seen_context&>(call), args...);
+    });
+    if_unwound.target = nullptr;
+    return has_answered;
+  }
+
+  SEAWALL_INLINE static step ask_before([[maybe_unused]] call_machine& call) {
+    if constexpr (has_before<S>) {
+      decision answer = decision::run();
+      if (!consult<before_hook>(call, answer)) return step::outward;
+      const decided made = decision_access::parts(answer);
+      if (!made.is_just(choice::run)) return follow_before(call, kept(call).progress, made, max_runs());
+    }
+    return step::inward;
+  }
+
+  SEAWALL_INLINE static step ask_after([[maybe_unused]] call_machine& call) {
+    if constexpr (has_after<S>) {
+      const result_before seen{call.result.facts, call.result.code == errc::cancelled};
+      decision answer = decision::finish();
+      const bool has_answered = consult<after_hook>(call, answer, outcome_access::as<Outcome>(call.result));
+      const decided made = decision_access::parts(answer);
+      if (!has_answered || !made.is_just(choice::finish) || call.result.was_replaced)
+        return follow_after(call, kept(call).progress, made, seen, max_runs());
+    }
+    return step::outward;
+  }
+
+  /// Each run of the inside gets its time afresh. False if the strategy threw.
+  static bool limit_time(call_machine& call) {
+    time_point deadline = never;
+    if constexpr (has_deadline<S>) {
+      if (!consult<deadline_hook>(call, deadline)) return false;
+    }
+    return call.guarded([&] {
+      const duration limit = own_limit(call);
+      if (limit != duration::zero()) deadline = after(call.env().time.exactly_now(), limit);
+      kept(call).outer = narrow_deadline(call, deadline, limit, keeps_late_values(call));
+    });
+  }
+
+  /// Every step ends here.
+  SEAWALL_INLINE static step go(call_machine& call, step next) {
+    if constexpr (limits_time) {
+      if (next == step::inward && !limit_time(call)) next = step::outward;
+    }
+    if (next == step::outward) std::destroy_at(&kept(call));
+    return next;
+  }
 };
-
-template <class R>
-struct layer_for<retry_rule, R> : std::type_identity<retry_layer> {};
-
-template <class R>
-struct layer_for<timeout_rule, R> : std::type_identity<timeout_layer> {};
-
-template <class R>
-struct layer_for<adaptive_timeout_rule, R> : std::type_identity<adaptive_timeout_layer> {};
-
-template <class F, class R>
-struct layer_for<fallback_rule<F>, R> : std::type_identity<fallback_layer<F, R>> {};
-
-template <class F, class R>
-inline constexpr misuse misuse_of<fallback_rule<F>, R> =
-    fallback_rule<F>::template answers<R> ? misuse::none : misuse::fallback;
-
-template <class F, class R>
-struct layer_for<classifier_rule<F>, R> : std::type_identity<passive_layer> {};
 
 }  // namespace seawall::detail

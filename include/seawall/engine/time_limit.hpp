@@ -1,57 +1,40 @@
-// What every kind of timeout does with the deadline that it has chosen for a call.
+// What a layer does to give the inside less time, and what becomes of a result that is late.
 #pragma once
 
 #include <cstdint>
 
-#include "seawall/engine/blame.hpp"
 #include "seawall/engine/frame.hpp"
 
 namespace seawall::detail {
 
-class deadline_rule {
- public:
-  struct scope {
-    time_point deadline;
-    time_point outer_deadline;
-    duration outer_timeout;
-    bool outer_keeps_late_values;
-    std::uint16_t outer_position;
-  };
-
-  explicit deadline_rule(bool keep_late_value) noexcept : keep_late_value_(keep_late_value) {}
-
-  /// `limit` is the timeout that gave `deadline`.
-  [[nodiscard]] scope enter(frame& call, time_point deadline, duration limit) const noexcept {
-    const scope entered{deadline, call.deadline(), call.timeout, call.keeps_late_values, call.timeout_position};
-    if (deadline < call.deadline()) {
-      call.scope().deadline = deadline;
-      call.timeout = limit;
-      call.timeout_position = static_cast<std::uint16_t>(call.depth());
-    } else if (call.timeout_position == no_position && (call.timeout == duration::zero() || limit < call.timeout)) {
-      call.timeout = limit;
-    }
-    call.keeps_late_values = entered.outer_keeps_late_values || keep_late_value_;
-    return entered;
-  }
-
-  /// Returns whether the deadline had passed.
-  bool leave(const scope& entered, frame& call, duration limit) const {
-    const bool late = call.env().time.has_reached(entered.deadline);
-    if (late) expire(call, entered.deadline, limit);
-    call.scope().deadline = entered.outer_deadline;
-    call.timeout = entered.outer_timeout;
-    call.timeout_position = entered.outer_position;
-    call.keeps_late_values = entered.outer_keeps_late_values;
-    return late;
-  }
-
- private:
-  SEAWALL_COLD void expire(frame& call, time_point deadline, duration limit) const {
-    call.came_late(keep_late_value_);
-    if (call.result.code == errc::timed_out) blame_timeout(call, deadline, limit);
-  }
-
-  bool keep_late_value_;
+/// What a layer keeps while its own deadline is in force.
+struct outer_limits {
+  time_point own_deadline;
+  time_point deadline;
+  duration timeout;
+  bool keeps_late_values;
+  std::uint16_t timeout_position;
 };
 
+/// `limit` is the pipeline's own timeout that gave `deadline`. Zero if that may depend on the caller, and so
+/// says nothing of how long the dependency may take.
+outer_limits narrow_deadline(frame& call, time_point deadline, duration limit, bool keep_late_value) noexcept;
+
+/// `deadline` has passed. The arguments are those of `narrow_deadline`.
+void expire(frame& call, time_point deadline, duration limit, bool keep_late_value);
+
+inline void restore_deadline(frame& call, const outer_limits& outer) noexcept {
+  call.scope().deadline = outer.deadline;
+  call.timeout = outer.timeout;
+  call.timeout_position = outer.timeout_position;
+  call.keeps_late_values = outer.keeps_late_values;
+}
+
+/// A success that nobody has timed began with the timeout around it, if there is one.
+void time_by_timeout(const environment& env, time_point deadline, duration limit) noexcept;
+
 }  // namespace seawall::detail
+
+#ifndef SEAWALL_SEPARATE_COMPILATION
+#include "seawall/engine/time_limit.ipp"
+#endif

@@ -5,11 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "seawall/core/environment.hpp"
-#include "seawall/core/event.hpp"
-#include "seawall/core/time.hpp"
-#include "seawall/detail/check.hpp"
-#include "seawall/detail/function.hpp"
+#include "seawall/engine/async/completion.hpp"
 
 namespace seawall {
 
@@ -40,6 +36,9 @@ struct health_check_snapshot {
 };
 
 namespace detail {
+
+using blocking_probe = shared_function<bool(context&)>;
+using callback_probe = shared_function<void(context&, completion<bool>)>;
 
 inline const health_check_options& checked(const health_check_options& options) {
   check_at_least<duration>("health_check.interval", options.interval, std::chrono::milliseconds(1));

@@ -1,32 +1,16 @@
 // Runs a health check's probes, each as an async call with a deadline. Blocking probes have a thread pool of
-// one, so one that hangs keeps the slot, and the next is refused.
+// one, so one that hangs keeps the thread, and the next is refused.
 #pragma once
 
 #include <exception>
 #include <memory>
 #include <optional>
-#include <type_traits>
 #include <utility>
 
-#include "seawall/pipeline/builder.hpp"
-#include "seawall/pipeline/callback.hpp"
+#include "seawall/health/options.hpp"
+#include "seawall/seawall.hpp"
 
 namespace seawall::detail {
-
-using blocking_probe = shared_function<bool(context&)>;
-using callback_probe = shared_function<void(context&, completion<bool>)>;
-
-template <operation F>
-bool probe_passes(F& probe, context& ctx) {
-  if constexpr (std::is_void_v<result_of<F>>) {
-    invoke_operation(probe, ctx);
-    return true;
-  } else {
-    const verdict judged = verdict_of_answer(invoke_operation(probe, ctx));
-    if (!scope_of(ctx).reported) ctx.report(judged);
-    return judged.is_success();
-  }
-}
 
 /// Nothing if no probe ran, because an earlier one has not ended.
 using probe_result = std::optional<call_record>;

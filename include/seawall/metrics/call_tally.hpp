@@ -16,7 +16,7 @@
 #include "seawall/detail/attributes.hpp"
 #include "seawall/detail/memory.hpp"
 #include "seawall/detail/platform.hpp"
-#include "seawall/metrics/families.hpp"
+#include "seawall/metrics/series_writer.hpp"
 
 namespace seawall::detail {
 

@@ -13,10 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "seawall/detail/check.hpp"
-#include "seawall/engine/policy_stack.hpp"
 #include "seawall/metrics/meter.hpp"
-#include "seawall/metrics/policy_kinds.hpp"
 
 namespace seawall::detail {
 
@@ -25,19 +22,19 @@ class ledger {
   SEAWALL_COLD ledger(std::vector<any_duration> buckets, std::size_t most_names)
       : buckets_(std::move(buckets)), most_names_(most_names) {}
 
-  /// The policies of `inner`, whose kinds are `kinds`, behind a `meter_rule` that counts under `name`.
   SEAWALL_COLD static std::shared_ptr<const policy_stack> watch(const shared<ledger>& book,
-                                                               const policy_stack& inner,
-                                                               std::span<const policy_kind* const> kinds,
-                                                               const std::string& name) {
+                                                                const policy_stack& inner,
+                                                                std::span<const descriptor* const> kinds,
+                                                                const std::string& name) {
     const double cycle_length = inner.env->time.is_real() ? nanoseconds_per_cycle() : 0;
     const auto made = std::make_shared<watched>(book, kinds.size() + 1);
-    for (std::size_t index = 0; index != kinds.size(); ++index) made->slots[index + 1] = inner.slots[index];
+    for (std::size_t index = 0; index != kinds.size(); ++index) made->states[index + 1] = inner.states[index];
 
     std::vector<meter_rule::source> sources = book->enlist(*made, name, kinds);
     const shared<meter_rule> meter = share<meter_rule>(
         std::shared_ptr<call_tally>(made->owner, &made->owner->calls), std::move(sources), cycle_length);
-    made->slots[0] = meter;
+    made->states[0] = meter;
+    made->plans = inner.plans;
 
     pipeline_settings settings = *inner.env;
     settings.listeners = [meter, users = settings.listeners](const event& happened) {
@@ -56,7 +53,7 @@ class ledger {
       for (const auto& [label, policy] : kept->policies) {
         series_writer out(seen.series, name, label);
         policy.tally.report(out);
-        for (const auto& [state, use] : policy.alive) use.kind->read(state, out);
+        for (const auto& [state, use] : policy.alive) use.kind->gauges(state, out);
       }
     }
     return seen;
@@ -65,11 +62,11 @@ class ledger {
  private:
   struct policy_account {
     struct state_use {
-      const policy_kind* kind = nullptr;
+      const descriptor* kind = nullptr;
       int pipelines = 0;
     };
 
-    explicit policy_account(const policy_kind& kind) noexcept : tally(kind.usual) {}
+    explicit policy_account(const descriptor& kind) noexcept : tally(kind.usual) {}
 
     policy_tally tally;
     std::map<const void*, state_use> alive;  ///< a state that pipelines share is read once
@@ -84,7 +81,7 @@ class ledger {
     std::uint64_t last_left = 0;  ///< orders the accounts that have no pipeline
   };
 
-  /// Leaves the ledger before its slots are emptied, so a snapshot never reads a policy that is gone, and
+  /// Leaves the ledger before it lets go of its states, so a snapshot never reads a policy that is gone, and
   /// never becomes the last owner of one.
   struct watched : policy_stack {
     watched(shared<ledger> keeper, std::size_t count) : policy_stack({}, count), book(std::move(keeper)) {}
@@ -94,23 +91,31 @@ class ledger {
 
     shared<ledger> book;
     std::shared_ptr<account> owner;
-    std::vector<policy_account*> listed;  ///< for each slot after the first
+    std::vector<policy_account*> listed;  ///< for each policy after the first
   };
 
   /// "timeout", then "timeout_2": adding a policy of another kind renames no series.
-  static std::string label_at(std::span<const policy_kind* const> kinds, std::size_t index) {
-    const policy_kind& own = *kinds[index];
+  static std::string label_at(std::span<const descriptor* const> kinds, std::size_t index) {
+    const descriptor& own = *kinds[index];
     int ordinal = 1;
-    for (const policy_kind* outer : kinds.first(index)) {
-      if (outer->label == own.label && outer->is_keyed == own.is_keyed) ++ordinal;
+    for (const descriptor* outer : kinds.first(index)) {
+      if (outer->name == own.name && outer->variant == own.variant) ++ordinal;
     }
-    std::string label = std::string(own.is_keyed ? "per_key_" : "").append(own.label);
+    std::string label(own.name);
+    if (!own.variant.empty()) label.append("_").append(own.variant);
     if (ordinal != 1) label.append("_").append(to_text(ordinal).data());
     return label;
   }
 
+  static bool has_keyed_circuits(const descriptor& kind) noexcept {
+    for (const counter usual : kind.usual) {
+      if (usual.index == counter(circuit_state::open).index) return !kind.variant.empty();
+    }
+    return false;
+  }
+
   std::vector<meter_rule::source> enlist(watched& pipeline, const std::string& name,
-                                         std::span<const policy_kind* const> kinds) {
+                                         std::span<const descriptor* const> kinds) {
     std::vector<meter_rule::source> sources;
     pipeline.listed.reserve(kinds.size());
     const std::lock_guard lock(mutex_);
@@ -119,12 +124,11 @@ class ledger {
     for (std::size_t index = 0; index != kinds.size(); ++index) {
       policy_account& policy =
           pipeline.owner->policies.try_emplace(label_at(kinds, index), *kinds[index]).first->second;
-      const void* const state = pipeline.slots[index + 1].get();
+      const void* const state = pipeline.states[index + 1].get();
       policy_account::state_use& use = policy.alive[state];
       use = {kinds[index], use.pipelines + 1};
       pipeline.listed.push_back(&policy);
-      const bool of_breakers = kinds[index]->label == metrics_of<breaker_rule>::label;
-      sources.push_back({state, &policy.tally, of_breakers && kinds[index]->is_keyed});
+      sources.push_back({state, &policy.tally, has_keyed_circuits(*kinds[index])});
     }
     return sources;
   }
@@ -134,7 +138,7 @@ class ledger {
     const std::lock_guard lock(mutex_);
     for (std::size_t index = 0; index != pipeline.listed.size(); ++index) {
       auto& alive = pipeline.listed[index]->alive;
-      const auto found = alive.find(pipeline.slots[index + 1].get());
+      const auto found = alive.find(pipeline.states[index + 1].get());
       if (--found->second.pipelines == 0) alive.erase(found);
     }
     --pipeline.owner->pipelines;

@@ -1,10 +1,8 @@
 // The outermost layer of a watched pipeline. It times each call, and hears the pipeline's events.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -19,14 +17,19 @@ namespace detail {
 
 class meter_rule {
  public:
+  template <class R, class Find>
+  using layer_type = rule_layer<meter_rule>;
+
+  using memory = quick_note;
+
   /// Where one policy's events are counted. `state` is only compared: the policy may be gone.
   struct source {
     const void* state;
     policy_tally* tally;
-    bool has_keyed_breakers;
+    bool has_keyed_circuits;
   };
 
-  /// `calls` keeps the tallies of `inner` alive too. Those are of the slots after this one.
+  /// `calls` keeps the tallies of `inner` alive too. Those are of the policies after this one.
   SEAWALL_COLD meter_rule(std::shared_ptr<call_tally> calls, std::vector<source> inner, double cycle_length)
       : calls_(std::move(calls)), cycle_length_(cycle_length), inner_(std::move(inner)) {}
 
@@ -51,6 +54,12 @@ class meter_rule {
     return true;
   }
 
+  [[nodiscard]] memory enter(const frame& call) const noexcept { return start(call.env()); }
+  static memory adopt(const frame& /*call*/, quick_note note) noexcept { return note; }
+  void leave(memory started, const frame& call) const noexcept {
+    stop(call.env(), started, call.result.ok());
+  }
+
   void hear(const event& happened) const noexcept {
     switch (happened.kind) {
       case event_kind::call_failed: return calls_->call_failed(happened);
@@ -59,20 +68,20 @@ class meter_rule {
       case event_kind::limit_changed:   // these two have gauges
       case event_kind::timeout_changed: return;
       default:
-        if (policy_tally* const tally = tally_of(happened.source)) tally->count(decision::in(happened));
+        if (policy_tally* const tally = tally_of(happened.source)) tally->count(happened);
     }
   }
 
  private:
   /// Null if the event is no policy's, as when the caller's own deadline passes.
   [[nodiscard]] policy_tally* tally_of(event_source from) const noexcept {
-    if (from.slot != 0 && from.slot <= inner_.size()) return inner_[from.slot - 1].tally;
+    if (from.position != 0 && from.position <= inner_.size()) return inner_[from.position - 1].tally;
     for (const source& policy : inner_) {
       if (policy.state == from.state) return policy.tally;
     }
-    // A key's breaker that trips on the quick path knows neither its slot nor its table.
+    // A key's breaker that trips on the quick path knows neither its position nor its table.
     for (const source& policy : inner_) {
-      if (policy.has_keyed_breakers && from.state != nullptr) return policy.tally;
+      if (policy.has_keyed_circuits && from.state != nullptr) return policy.tally;
     }
     return nullptr;
   }
@@ -81,25 +90,6 @@ class meter_rule {
   const double cycle_length_;  ///< in nanoseconds; zero to use the pipeline's clock
   const std::vector<source> inner_;
 };
-
-struct meter_layer final : layer {
-  using memory = quick_note;
-
-  step enter(call_machine& call) const override {
-    call.remember(call.state<meter_rule>().start(call.env()));
-    return step::inward;
-  }
-
-  void adopt(call_machine& call, quick_note note) const noexcept override { call.remember(memory{note}); }
-
-  step leave(call_machine& call) const override {
-    call.state<meter_rule>().stop(call.env(), call.remembered<memory>(), call.result.ok());
-    return step::outward;
-  }
-};
-
-template <class R>
-struct layer_for<meter_rule, R> : std::type_identity<meter_layer> {};
 
 }  // namespace detail
 

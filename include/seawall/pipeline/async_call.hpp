@@ -1,15 +1,13 @@
 // What the forms of an async call share: the outcome, the operation, and the checks on both.
 #pragma once
 
-#include <exception>
+#include <memory>
 #include <optional>
-#include <stdexcept>
 #include <type_traits>
 #include <utility>
 
-#include "seawall/any_pipeline.hpp"
 #include "seawall/engine/async/branch.hpp"
-#include "seawall/pipeline/misuse.hpp"
+#include "seawall/engine/async/typed_call.hpp"
 #include "seawall/pipeline/pipeline.hpp"
 
 namespace seawall {
@@ -25,7 +23,7 @@ struct pipeline_traits<pipeline<Policies...>> : std::true_type {
   using result = T;
 
   template <bool Blocks>
-  static constexpr bool may_run = has_pool<state_of<Policies>...> == Blocks;
+  static constexpr bool may_run = any_hands_off<state_of<Policies>...> == Blocks;
 
   template <class R, class Copied>
   static constexpr bool fits = call_fits<R, Copied, state_of<Policies>...>;
@@ -90,8 +88,7 @@ planned_pipeline plan_async_call(const Pipeline& policies) {
 }
 
 SEAWALL_COLD action refuse_operation(call_machine& call, bool blocks) {
-  const char* const why = blocks ? SEAWALL_DETAIL_NEEDS_POOL : SEAWALL_DETAIL_NEEDS_NO_POOL;
-  callers_code_threw(call, exception_from([&] { raise(std::invalid_argument(why)); }));
+  call.misused(blocks ? SEAWALL_DETAIL_NEEDS_POOL : SEAWALL_DETAIL_NEEDS_NO_POOL);
   return action::finish;
 }
 
@@ -117,7 +114,7 @@ class operation_call : public Base {
   template <class Given>
   operation_call(planned_pipeline target, const call_options& options, Given&& given)
       : Base(std::move(target), options), work_(std::in_place, std::forward<Given>(given)) {
-    if constexpr (Blocks) this->for_pool = operation_ref<R>(std::addressof(*work_));
+    if constexpr (Blocks) this->to_hand_off = operation_ref<R>(std::addressof(*work_));
   }
 
   operation_call(call_machine& from, operation_call& parent) : Base(from), root_(parent.root_) {

@@ -7,10 +7,10 @@
 // awaited directly, and frees the call's permits and timers.
 #pragma once
 
-#include <concepts>
 #include <coroutine>
 #include <exception>
 #include <memory>
+#include <stdexcept>
 #include <type_traits>
 #include <utility>
 
@@ -154,14 +154,14 @@ class coroutine_call : public operation_call<R, F, !awaitable<result_of<F>>, awa
   std::coroutine_handle<> attempt_;
 };
 
-/// What a call through `Pipeline` gives when `F` is awaited, or run in its thread pool.
-template <some_pipeline Pipeline, operation F>
-using awaited_result =
-    typename pipeline_traits<Pipeline>::template result<typename awaited<result_of<std::decay_t<F>>>::type>;
-
 struct awaitable_access;
 
 }  // namespace detail
+
+/// What a call through `Pipeline` gives when `F` is awaited, or run in its thread pool.
+template <some_pipeline Pipeline, operation F>
+using awaited_result = typename detail::pipeline_traits<Pipeline>::template result<
+    typename detail::awaited<result_of<std::decay_t<F>>>::type>;
 
 /// A call that starts when it is awaited, which it may be once. It gives `Result`: `R` or `outcome<R>`.
 template <class R, class Result>
@@ -224,26 +224,26 @@ struct awaitable_access {
 
 /// `pipeline::try_call` to be awaited. The operation, which is copied, returns an awaitable; or with a thread
 /// pool in the pipeline, it blocks and returns its result.
-template <some_pipeline Pipeline, operation F, class R = detail::awaited_result<Pipeline, F>>
+template <some_pipeline Pipeline, operation F, class R = awaited_result<Pipeline, F>>
 call_awaitable<R, outcome<R>> co_try_call(const Pipeline& policies, F&& operation) {
   return detail::awaitable_access::make<R, outcome<R>>(policies, std::forward<F>(operation), {});
 }
 
 template <some_pipeline Pipeline, operation F, detail::options_argument Options = call_options,
-          class R = detail::awaited_result<Pipeline, F>>
+          class R = awaited_result<Pipeline, F>>
 call_awaitable<R, outcome<R>> co_try_call(const Pipeline& policies, F&& operation, Options&& options) {
   detail::refuse_if_miscompiled<Options>();
   return detail::awaitable_access::make<R, outcome<R>>(policies, std::forward<F>(operation), options);
 }
 
 /// `pipeline::call` to be awaited.
-template <some_pipeline Pipeline, operation F, class R = detail::awaited_result<Pipeline, F>>
+template <some_pipeline Pipeline, operation F, class R = awaited_result<Pipeline, F>>
 call_awaitable<R, R> co_call(const Pipeline& policies, F&& operation) {
   return detail::awaitable_access::make<R, R>(policies, std::forward<F>(operation), {});
 }
 
 template <some_pipeline Pipeline, operation F, detail::options_argument Options = call_options,
-          class R = detail::awaited_result<Pipeline, F>>
+          class R = awaited_result<Pipeline, F>>
 call_awaitable<R, R> co_call(const Pipeline& policies, F&& operation, Options&& options) {
   detail::refuse_if_miscompiled<Options>();
   return detail::awaitable_access::make<R, R>(policies, std::forward<F>(operation), options);

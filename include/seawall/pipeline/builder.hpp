@@ -5,6 +5,7 @@
 // `std::invalid_argument`, at the latest in `build()`.
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <exception>
@@ -14,28 +15,47 @@
 #include <utility>
 
 #include "seawall/pipeline/draft.hpp"
-#include "seawall/pipeline/pipeline.hpp"
 #include "seawall/pipeline/standard.hpp"
 #include "seawall/policies/adaptive_limiter/adaptive_limiter.hpp"
 #include "seawall/policies/adaptive_timeout/adaptive_timeout.hpp"
-#include "seawall/policies/bulkhead/bulkhead.hpp"
-#include "seawall/policies/cache/layer.hpp"
-#include "seawall/policies/circuit_breaker/circuit_breaker.hpp"
+#include "seawall/policies/cache/cache.hpp"
 #include "seawall/policies/classifier/classifier.hpp"
 #include "seawall/policies/failover/failover.hpp"
-#include "seawall/policies/failover/layer.hpp"
 #include "seawall/policies/fallback/fallback.hpp"
-#include "seawall/policies/fault_injector/layer.hpp"
-#include "seawall/policies/idempotency_keys/layer.hpp"
-#include "seawall/policies/per_key/layer.hpp"
+#include "seawall/policies/fault_injector/fault_injector.hpp"
+#include "seawall/policies/hedge/hedge.hpp"
+#include "seawall/policies/idempotency_keys/idempotency_keys.hpp"
 #include "seawall/policies/per_key/per_key.hpp"
 #include "seawall/policies/rate_limiter/rate_limiter.hpp"
-#include "seawall/policies/retry/retry.hpp"
-#include "seawall/policies/thread_pool/thread_pool.hpp"
 #include "seawall/policies/throttler/throttler.hpp"
-#include "seawall/policies/timeout/timeout.hpp"
 
 namespace seawall {
+
+// The policies whose code src.hpp holds, in compiled mode. Any other is compiled where it is used.
+#define SEAWALL_DETAIL_FOR_COMPILED_POLICIES(action)                                             \
+  action(adaptive_limiter) action(adaptive_timeout) action(bulkhead) action(circuit_breaker)     \
+      action(failover) action(fault_injector<>) action(hedge) action(rate_limiter) action(retry) \
+          action(thread_pool) action(throttler) action(timeout)
+
+namespace detail {
+
+#ifdef SEAWALL_SEPARATE_COMPILATION
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+#define SEAWALL_DETAIL_LEAVE_OUT(P)                       \
+  extern template struct steps_of<layer_of<state_of<P>>>; \
+  extern template draft with_new<P>(const draft&, const options_of<P>&);
+// NOLINTEND(bugprone-macro-parentheses)
+SEAWALL_DETAIL_FOR_COMPILED_POLICIES(SEAWALL_DETAIL_LEAVE_OUT)
+#undef SEAWALL_DETAIL_LEAVE_OUT
+#endif
+
+template <class T>
+concept points_to_policy = requires {
+  requires std::is_same_v<T, std::shared_ptr<typename T::element_type>>;
+  requires gate<typename T::element_type> || strategy<typename T::element_type>;
+};
+
+}  // namespace detail
 
 /// Takes a `const std::exception_ptr&` or a `const std::exception&`, and returns a `verdict`.
 template <class F>
@@ -56,7 +76,7 @@ class [[nodiscard]] pipeline_builder {
   /// `name` appears in events. At most 256 bytes.
   explicit pipeline_builder(std::string_view name)
     requires(sizeof...(Policies) == 0)
-      : plan_(name) {}
+      : draft_(name) {}
 
   then<seawall::retry> retry(const retry_options& options = {}) const { return add<seawall::retry>(options); }
 
@@ -91,7 +111,7 @@ class [[nodiscard]] pipeline_builder {
 
   /// A `P` for each `call_options::key`: `.per_key<seawall::circuit_breaker>({.open_for = 1s})`.
   template <keyable P>
-  then<seawall::per_key<P>> per_key(const options_of<P>& each, const per_key_options& table = {}) const {
+  then<seawall::per_key<P>> per_key(const options_of<P>& each = {}, const per_key_options& table = {}) const {
     return add<seawall::per_key<P>>(detail::keyed_options<P>{each, table});
   }
 
@@ -106,8 +126,10 @@ class [[nodiscard]] pipeline_builder {
                    seawall::timeout>
   standard(const standard_options& options = {}) const {
     detail::check(options);
-    return timeout(options.timeout)
-        .template add<seawall::retry>(options.retry, &detail::make_budgeted_retry)
+    return pipeline_builder<Policies..., seawall::timeout, seawall::retry>(
+               {timeout(options.timeout).draft_, detail::share<retry_options>(options.retry),
+                &detail::make_budgeted_retry},
+               std::in_place)
         .circuit_breaker(options.circuit_breaker)
         .bulkhead(options.bulkhead)
         .timeout(detail::attempt_timeout(options));
@@ -123,6 +145,15 @@ class [[nodiscard]] pipeline_builder {
   }
   then<seawall::timeout> timeout(any_duration limit) const {
     return timeout(timeout_options{.limit = limit});
+  }
+
+  /// Exists only to explain a mistake.
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  then<seawall::timeout> timeout(Number /*limit*/) const {
+    static_assert(sizeof(Number) == 0,
+                  "seawall: a timeout needs a unit: 300ms, or std::chrono::milliseconds(300)");
+    return timeout(timeout_options{});
   }
 
   then<seawall::adaptive_timeout> adaptive_timeout(const adaptive_timeout_options& options = {}) const {
@@ -141,26 +172,39 @@ class [[nodiscard]] pipeline_builder {
     return with(seawall::fallback<F>(std::move(substitute)));
   }
 
-  /// Adds an existing policy, sharing its state. A user's gate is copied or moved in, so the one that was
-  /// passed sees no call: to share it, pass a `std::shared_ptr`.
+  /// Adds an existing policy, sharing its state. A user's gate or strategy is copied or moved in, so the one
+  /// that was passed sees no call: to share it, pass a `std::shared_ptr`.
   template <policy P>
   then<P> with(P existing) const {
     static_assert(!std::is_same_v<P, seawall::idempotency_keys> || !repeats_attempts,
                   "seawall: list idempotency_keys before any retry, hedge or failover; inside one, each "
                   "attempt would get a key of its own");
     if constexpr (detail::built_in_policy<P>) {
-      return {plan_, detail::policy_access::state(existing), nullptr};
+      return {detail::draft{draft_, detail::policy_access::state(existing)}, std::in_place};
     } else {
-      return {plan_, detail::share<P>(std::move(existing)), nullptr};
+      return {detail::draft{draft_, detail::share<P>(std::move(existing))}, std::in_place};
     }
   }
 
-  /// Adds a user's gate that others hold too.
-  template <gate G>
+  /// Adds a user's gate or strategy that others hold too.
+  template <class G>
+    requires gate<G> || strategy<G>
   then<G> with(std::shared_ptr<G> existing) const {
     detail::check_not_null("with.gate", existing != nullptr);
-    return {plan_, detail::slot(std::const_pointer_cast<std::remove_const_t<G>>(std::move(existing))),
-            nullptr};
+    return {detail::draft{draft_, detail::shared_object(
+                                      std::const_pointer_cast<std::remove_const_t<G>>(std::move(existing)))},
+            std::in_place};
+  }
+
+  /// Exists only to explain a mistake.
+  template <class Other>
+    requires(!policy<Other> && !detail::points_to_policy<Other>)
+  pipeline_builder with(const Other& /*existing*/) const {
+    static_assert(
+        sizeof(Other) == 0,
+        "seawall: this is no policy. A gate has `seawall::admission<P> acquire(const seawall::context&)` and "
+        "`void complete(P, seawall::verdict, const seawall::context&)`; a strategy has `before` or `after`");
+    return *this;
   }
 
   /// `function` takes `const R&` and returns a `verdict`, for every `R` that the pipeline is called with.
@@ -174,10 +218,10 @@ class [[nodiscard]] pipeline_builder {
   pipeline_builder classify_exception(F function) const {
     pipeline_builder next = *this;
     if constexpr (std::is_invocable_v<F&, const std::exception_ptr&>) {
-      next.plan_.settings().classify_exception = std::move(function);
+      next.draft_.settings().classify_exception = std::move(function);
     } else {
       const shared_function<verdict(const std::exception&)> judge(std::move(function));
-      next.plan_.settings().classify_exception = [judge](const std::exception_ptr& error) {
+      next.draft_.settings().classify_exception = [judge](const std::exception_ptr& error) {
         return detail::visit_exception<std::exception>(error, judge, verdict::transient());
       };
     }
@@ -189,7 +233,7 @@ class [[nodiscard]] pipeline_builder {
   pipeline_builder clock(const std::shared_ptr<seawall::clock>& time) const {
     detail::check_not_null("pipeline.clock", time != nullptr);
     pipeline_builder next = *this;
-    next.plan_.settings().time_source = time;
+    next.draft_.settings().time_source = time;
     return next;
   }
 
@@ -197,7 +241,7 @@ class [[nodiscard]] pipeline_builder {
   pipeline_builder scheduler(const std::shared_ptr<seawall::scheduler>& loop) const {
     detail::check_not_null("pipeline.scheduler", loop != nullptr);
     pipeline_builder next = *this;
-    next.plan_.settings().scheduler = loop;
+    next.draft_.settings().scheduler = loop;
     return next;
   }
 
@@ -205,7 +249,7 @@ class [[nodiscard]] pipeline_builder {
   /// step.
   pipeline_builder seed(std::uint64_t value) const {
     pipeline_builder next = *this;
-    next.plan_.settings().seed = value;
+    next.draft_.settings().seed = value;
     return next;
   }
 
@@ -214,7 +258,7 @@ class [[nodiscard]] pipeline_builder {
   template <std::invocable<const event&> F>
   pipeline_builder on_event(F listener) const {
     pipeline_builder next = *this;
-    auto& all = next.plan_.settings().listeners;
+    auto& all = next.draft_.settings().listeners;
     detail::check_callable("on_event.listener", listener);
     all = [earlier = all, added = std::move(listener)](const event& happened) mutable {
       if (earlier) earlier(happened);
@@ -224,24 +268,21 @@ class [[nodiscard]] pipeline_builder {
   }
 
   [[nodiscard]] pipeline<Policies...> build() const {
-    return detail::pipeline_access::build<pipeline<Policies...>>(plan_);
+    return detail::pipeline_access::make<pipeline<Policies...>>(draft_.build(sizeof...(Policies)));
   }
 
  private:
   template <policy... Others>
   friend class pipeline_builder;
 
-  pipeline_builder(const detail::draft& plan, const detail::slot& ingredient,
-                   detail::draft::maker make)
-      : plan_(plan, ingredient, make) {}
+  pipeline_builder(detail::draft longer, std::in_place_t /*tag*/) : draft_(std::move(longer)) {}
 
-  template <class P, class Options>
-  then<P> add(const Options& options,
-              detail::draft::maker make = &detail::draft::make_from<P, Options>) const {
-    return {plan_, detail::share<Options>(options), make};
+  template <class P>
+  then<P> add(const options_of<P>& options) const {
+    return {detail::with_new<P>(draft_, options), std::in_place};
   }
 
-  detail::draft plan_;
+  detail::draft draft_;
 };
 
 explicit pipeline_builder(std::string_view) -> pipeline_builder<>;

@@ -4,30 +4,32 @@
 // must outlive a call on it, so to replace one that is in use, let each caller hold a copy.
 #pragma once
 
-#include <concepts>
+#include <cstddef>
 #include <memory>
 #include <optional>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 
-#include "seawall/core/gate.hpp"
-#include "seawall/core/operation.hpp"
-#include "seawall/core/outcome.hpp"
-#include "seawall/core/policy.hpp"
+#include "seawall/any_pipeline.hpp"
 #include "seawall/engine/quick_path.hpp"
 #include "seawall/pipeline/misuse.hpp"
-#include "seawall/policies/thread_pool/job.hpp"
+#include "seawall/policies/thread_pool/thread_pool.hpp"
 
 namespace seawall {
 
-/// One of the library's policies, or a user's gate.
-template <class P>
-concept policy = detail::built_in_policy<P> || gate<P>;
-
 namespace detail {
+
 struct pipeline_access;
+
+template <class R, class F>
+std::optional<rejection> submit(const planned_pipeline& target, const call_options& options, F&& callable) {
+  const shared_function<R(context&)> own = own_operation<R, std::decay_t<F>>(std::forward<F>(callable));
+  const operation_ref<R> operation(&own);
+  return submit_to_pool(*target.stack, *target.plan, options, &operation);
 }
+
+}  // namespace detail
 
 /// `Policies` are listed outermost first, as they were added.
 template <policy... Policies>
@@ -61,24 +63,34 @@ class pipeline {
   /// listed. The result is dropped; listeners hear of a failure or a refusal as `call_failed`.
   template <operation F>
   std::optional<rejection> submit(F&& callable, const call_options& options = {}) const {
-    constexpr bool pooled = detail::has_pool<detail::state_of<Policies>...>;
+    constexpr bool pooled = detail::any_hands_off<detail::state_of<Policies>...>;
     static_assert(pooled, "seawall: submit needs a thread pool in the pipeline; add .thread_pool({...})");
-    if constexpr (pooled && detail::call_fits<result_of<F>, void, detail::state_of<Policies>...>) {
-      using result = result_of<F>;
-      return detail::submit_to_pool<result>(
-          *body_.shared, detail::planner<result, detail::state_of<Policies>...>::plan, options,
-          detail::own_operation<result, std::decay_t<F>>(std::forward<F>(callable)));
-    } else {
-      detail::explain_misuse<result_of<F>, void, detail::state_of<Policies>...>();
-    }
+    return detail::submit<result_of<F>>(planned<result_of<F>>(), options, std::forward<F>(callable));
   }
 
   [[nodiscard]] std::string_view name() const noexcept { return body_.env->name; }
 
  private:
+  template <class R>
+  friend class any_pipeline;
   friend detail::pipeline_access;
 
-  pipeline() = default;
+  explicit pipeline(std::shared_ptr<const detail::policy_stack> stack) noexcept {
+    body_.env = &*stack->env;
+    body_.listening = body_.env->hears_successes;
+    for (std::size_t position = 0; position != sizeof...(Policies); ++position)
+      body_.states[position] = stack->states[position].get();
+    body_.stack = std::move(stack);
+  }
+
+  template <class R>
+  [[nodiscard]] detail::planned_pipeline planned() const {
+    if constexpr (detail::call_fits<R, void, detail::state_of<Policies>...>) {
+      return {body_.stack, &detail::plan_for<R, detail::state_of<Policies>...>};
+    } else {
+      detail::explain_misuse<R, void, detail::state_of<Policies>...>();
+    }
+  }
 
   template <class Result, class F, class Options>
   SEAWALL_INLINE Result run(F& callable, [[maybe_unused]] Options options) const {
@@ -99,39 +111,25 @@ class pipeline {
 namespace detail {
 
 struct pipeline_access {
-  template <class Pipeline, class Draft>
-  static Pipeline build(const Draft& plan) {
-    Pipeline built;
-    auto& body = built.body_;
-    body.shared = plan.build(body.states.size(), body.states.data());
-    body.env = &*body.shared->env;
-    body.listening = body.env->hears_successes;
-    return built;
+  template <class Pipeline>
+  static Pipeline make(std::shared_ptr<const policy_stack> stack) noexcept {
+    return Pipeline(std::move(stack));
   }
 
   template <class... Policies>
-  static const policy_stack& stack_of(const pipeline<Policies...>& policies) noexcept {
-    return *policies.body_.shared;
-  }
-
-  template <class R, class... Policies>
-  static planned_pipeline planned([[maybe_unused]] const pipeline<Policies...>& policies) noexcept {
-    if constexpr (call_fits<R, void, state_of<Policies>...>) {
-      return {policies.body_.shared, &planner<R, state_of<Policies>...>::plan};
-    } else {
-      return {};  // the caller has explained the misuse
-    }
-  }
-
-  template <class R, class Erased>
-  static planned_pipeline planned(const Erased& policies) {
-    return policies.template planned<R>();
+  static const std::shared_ptr<const policy_stack>& stack_of(const pipeline<Policies...>& policies) noexcept {
+    return policies.body_.stack;
   }
 
   template <class R, class Pipeline>
-  SEAWALL_INLINE static outcome<R> run(const Pipeline& policies, operation_ref<R> callable,
-                                       const call_options* options) {
-    return policies.template run<outcome<R>>(callable, options);
+  static planned_pipeline planned(const Pipeline& policies) {
+    if constexpr (requires { policies.erased_; }) {
+      planned_pipeline target;
+      policies.erased_->plan(target);
+      return target;
+    } else {
+      return policies.template planned<R>();
+    }
   }
 };
 

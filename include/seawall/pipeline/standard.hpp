@@ -64,7 +64,7 @@ SEAWALL_COLD void check(const standard_options& options) {
   }
 }
 
-SEAWALL_COLD slot make_budgeted_retry(const void* given, const std::shared_ptr<clock>& time) {
+SEAWALL_COLD shared_object make_budgeted_retry(const void* given, const std::shared_ptr<clock>& time) {
   retry_options options = *static_cast<const retry_options*>(given);
   if (!options.budget) options.budget.emplace(retry_budget_options{}, time);
   return share<retry_rule>(options);

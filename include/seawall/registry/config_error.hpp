@@ -75,9 +75,11 @@ namespace detail {
   raise(config_error(path, problem));
 }
 
-/// A policy has refused its options with "seawall: kind.field is ...", and stands at `path`.
+/// A policy has refused its options with "seawall: kind.field is ...", or a user's in other words, and stands
+/// at `path`.
 [[noreturn]] SEAWALL_COLD void bad_option_at(std::string path, std::string_view kind,
                                              std::string_view message) {
+  if (!message.starts_with("seawall: ")) bad_config(path, std::string("is refused: ").append(message));
   message.remove_prefix(message.find(' ') + 1);
   const std::size_t end = std::min(message.find(" is "), message.size());
   std::string_view field = message.substr(0, end);

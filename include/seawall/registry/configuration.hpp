@@ -3,11 +3,13 @@
 
 #include <cstddef>
 #include <map>
-#include <memory>
 #include <string>
+#include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "seawall/registry/descriptors.hpp"
 #include "seawall/registry/policy_entry.hpp"
 
 namespace seawall {
@@ -20,16 +22,29 @@ struct use_shared {
 /// One policy: any policy's options, such as `retry_options{...}`, or a `use_shared`.
 class policy_config {
  public:
-  template <detail::configurable Options>
+  template <class Options>
+    requires(!std::is_void_v<typename detail::rule_with<Options>::type>)
   policy_config(const Options& options)
-      : entry_{.kind = &detail::erased_kind_of<Options>, .options = detail::share<Options>(options)} {}
+      : policy_config(detail::descriptor_of<typename detail::rule_with<Options>::type>::value, options) {}
 
   policy_config(use_shared other) : entry_{.used = std::move(other.name)} {}
 
   /// As `pipeline_builder::per_key`.
   template <keyable P>
-  [[nodiscard]] static policy_config per_key(const options_of<P>& each, const per_key_options& table = {}) {
-    return detail::keyed_options<P>{each, table};
+  [[nodiscard]] static policy_config per_key(const options_of<P>& each = {},
+                                             const per_key_options& table = {}) {
+    return {detail::descriptor_of<detail::keyed_rule<P>>::value, detail::keyed_options<P>{each, table}};
+  }
+
+  /// A gate or strategy of your own, which must have a `policy_name`. If its `after` takes an `outcome<R>`,
+  /// name that `R`: only a handle for `R` can then have it.
+  template <class P, class R = any_outcome>
+    requires gate<P> || strategy<P>
+  [[nodiscard]] static policy_config custom(const options_of<P>& options = {}) {
+    static_assert(
+        detail::named_policy<P>,
+        "seawall: a policy in a configuration needs a `static constexpr std::string_view policy_name`");
+    return {detail::descriptor_of<P, R>::value, options};
   }
 
   /// For a retry or a hedge. `budget` is `retry_budget_options{...}` for one of its own, or a `use_shared`.
@@ -41,6 +56,10 @@ class policy_config {
 
  private:
   friend detail::policy_entry;
+
+  template <class Options>
+  policy_config(const detail::descriptor& kind, const Options& options)
+      : entry_{.kind = &kind, .options = detail::share<Options>(options)} {}
 
   detail::policy_entry entry_;
 };
@@ -71,88 +90,14 @@ inline policy_entry& policy_entry::of(policy_config& config) noexcept {
 inline constexpr std::size_t most_configured_names = 1000;
 inline constexpr std::size_t most_configured_policies = 32;
 
-inline void check_count(std::string_view path, std::size_t count, std::size_t most, const char* what) {
-  if (count <= most) return;
-  bad_config(path,
-             "has " + std::to_string(count) + ' ' + what + "; allowed: at most " + std::to_string(most));
-}
-
-class config_checker {
- public:
-  /// Raises a `config_error` for the first fault.
-  SEAWALL_COLD static void check(const configuration& config) {
-    check_names("shared", config.shared);
-    check_names("pipelines", config.pipelines);
-    config_checker checker;
-    for (const auto& [name, policy] : config.shared) {
-      if (policy_entry::of(policy).kind == nullptr)
-        bad_config("shared." + name, "must be a policy, not the name of one");
-      checker.shared_.emplace(name, &policy_entry::of(policy));
-    }
-    for (const auto& [name, policy] : checker.shared_) checker.check_policy("shared." + name, *policy);
-    for (const auto& [name, policies] : config.pipelines) checker.check_pipeline(name, policies);
-  }
-
- private:
-  template <class Map>
-  static void check_names(const std::string& path, const Map& entries) {
-    check_count(path, entries.size(), most_configured_names, "entries");
-    by_name<bool> seen;
-    for (const auto& [name, entry] : entries) {
-      const std::string here = (path + '.').append(name);
-      if (name.empty()) bad_config(path, "has an entry with an empty name");
-      check_count(here, name.size(), longest_name, "bytes in its name");
-      for (const char letter : name) {
-        if (static_cast<unsigned char>(letter) < ' ') bad_config(here, "has a control character in its name");
-      }
-      if (!seen.emplace(name, true).second) bad_config(here, "is a duplicate key; letter case is ignored");
-    }
-  }
-
-  [[nodiscard]] const policy_entry& resolve(const std::string& path, const policy_entry& given) const {
-    if (given.kind != nullptr) return given;
-    const auto found = shared_.find(given.used);
-    if (found == shared_.end())
-      bad_config(path, "is \"" + given.used + "\", and nothing in shared has that name");
-    return *found->second;
-  }
-
-  static void check_options(const std::string& path, const policy_entry& policy) {
-    locating_bad_options(path, policy.kind->name, [&] { policy.kind->check(policy.options.get()); });
-  }
-
-  void check_policy(const std::string& parent, const policy_entry& policy) const {
-    const std::string path = (parent + '.').append(policy.kind != nullptr ? policy.kind->name : "use");
-    if (policy.kind != nullptr) check_options(path, policy);
-    if (!policy.budget) return;
-    if (policy.kind == nullptr || policy.kind->with_budget == nullptr) bad_config(path, "takes no budget");
-    const erased_kind& budget = *resolve(path + ".budget", *policy.budget).kind;
-    if (!is_kind<retry_budget_options>(budget)) {
-      bad_config(path + ".budget", "is a " + std::string(budget.name) + "; expected a retry_budget");
-    }
-    if (policy.budget->kind != nullptr) check_options(path + ".budget", *policy.budget);
-  }
-
-  void check_pipeline(const std::string& name, const std::vector<policy_config>& policies) const {
-    check_count("pipelines." + name, policies.size(), most_configured_policies, "policies");
-    by_name<bool> used;
-    for (std::size_t index = 0; index != policies.size(); ++index) {
-      const std::string path = path_of_policy(name, index);
-      const policy_entry& given = policy_entry::of(policies[index]);
-      if (!resolve(path + ".use", given).kind->stands_in_pipelines) {
-        bad_config(path, "is a retry_budget, which is no policy; give it as the budget of a retry");
-      }
-      // A call would need two of its permits, and might wait for its own.
-      if (given.kind == nullptr && !used.emplace(given.used, true).second) {
-        bad_config(path + ".use", "is \"" + given.used + "\", which this pipeline has used already");
-      }
-      check_policy(path, given);
-    }
-  }
-
-  by_name<const policy_entry*> shared_;
-};
+/// Raises a `config_error` for the first fault.
+void check_configuration(const configuration& config);
 
 }  // namespace detail
 
 }  // namespace seawall
+
+#ifndef SEAWALL_SEPARATE_COMPILATION
+#include "seawall/registry/config_review.ipp"
+#include "seawall/registry/configuration.ipp"
+#endif

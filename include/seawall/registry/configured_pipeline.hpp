@@ -4,17 +4,16 @@
 // Copies share all state. Thread-safe. It may outlive its registry, and a call may outlive it.
 #pragma once
 
-#include <array>
-#include <cstddef>
 #include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "seawall/pipeline/async_call.hpp"
-#include "seawall/registry/subscription.hpp"
+#include "seawall/registry/descriptors.hpp"
 
 namespace seawall {
 
@@ -22,22 +21,25 @@ class registry;
 
 namespace detail {
 
-/// A blocking call, on a machine from its start.
-template <class R>
-SEAWALL_NOINLINE outcome<R> run_planned(const planned_pipeline& target, const operation_ref<R>& operation,
-                                        const call_options* options) {
-  constexpr std::size_t local_size = 1024;
-  alignas(std::max_align_t) std::array<std::byte, local_size> local;
-  const heap_array<std::byte> spilled(target.plan->cell_bytes() > local_size ? target.plan->cell_bytes() : 0);
-  std::byte* const cells = spilled.data() != nullptr ? spilled.data() : local.data();
+class subscription;
 
-  outcome<R> result = outcome_access::make<R>();
-  blocking_driver driver(*target.shared->env, options, result,
-                         {*target.plan, *target.shared, cells, &operation});
-  driver.run_from_start();
-  end_call(driver.call);
-  return result;
-}
+/// What a handle's owner has said in code.
+struct code_part {
+  std::shared_ptr<const policy_stack> policies;
+  std::vector<const descriptor*> kinds;
+  bool hands_off;
+  configured_pipeline_options options;
+
+  // Null unless the handle has one result type.
+  const type_mark* outcome_type = nullptr;
+  const descriptor* typed_kind = nullptr;  ///< of a cache of that type
+};
+
+// These two are defined in registry.ipp.
+
+/// The version that is in force, with `code` as the plan of the policies that are code.
+planned_pipeline plan_in_force(const subscription& handle, const call_plan& code);
+std::string_view name_of(const subscription& handle) noexcept;
 
 }  // namespace detail
 
@@ -77,24 +79,24 @@ class configured_pipeline {
       detail::raise(
           std::invalid_argument("seawall: submit needs a handle that was got with {.thread_pool = true}"));
     }
-    return detail::submit_to_pool<result>(
-        *target.shared, *target.plan, options,
-        detail::own_operation<result, std::decay_t<F>>(std::forward<F>(callable)));
+    return detail::submit<result>(target, options, std::forward<F>(callable));
   }
 
-  [[nodiscard]] std::string_view name() const noexcept { return binding_->name(); }
+  [[nodiscard]] std::string_view name() const noexcept { return detail::name_of(*subscription_); }
 
  private:
+  template <class R>
+  friend class any_pipeline;
   friend registry;
   friend detail::pipeline_access;
 
-  explicit configured_pipeline(std::shared_ptr<const detail::binding> bound) noexcept
-      : binding_(std::move(bound)) {}
+  explicit configured_pipeline(std::shared_ptr<const detail::subscription> bound) noexcept
+      : subscription_(std::move(bound)) {}
 
   template <class R>
   [[nodiscard]] detail::planned_pipeline planned() const {
     if constexpr (detail::call_fits<R, void, detail::state_of<Code>...>) {
-      return detail::assembly::planned<R, detail::state_of<Code>...>(binding_->current());
+      return detail::plan_in_force(*subscription_, detail::open_plan_for<R, detail::state_of<Code>...>);
     } else {
       detail::explain_misuse<R, void, detail::state_of<Code>...>();
     }
@@ -107,21 +109,31 @@ class configured_pipeline {
       F* pointer = &callable;
       return run<Outcome>(pointer, options);
     } else if constexpr (std::is_same_v<F, detail::operation_ref<result>>) {
-      return detail::run_planned<result>(planned<result>(), callable, options);
+      return run_erased(callable, options);
     } else {
       detail::operation_ref<result> erased(std::addressof(callable));
       return run<Outcome>(erased, options);
     }
   }
 
-  std::shared_ptr<const detail::binding> binding_;
+  template <class R>
+  SEAWALL_NOINLINE outcome<R> run_erased(const detail::operation_ref<R>& operation,
+                                         const call_options* options) const {
+    const detail::planned_pipeline target = planned<R>();
+    outcome<R> result = detail::outcome_access::make<R>();
+    detail::run_blocking(*target.plan, *target.stack, &operation, options,
+                         detail::outcome_access::record(result));
+    return result;
+  }
+
+  std::shared_ptr<const detail::subscription> subscription_;
 };
 
 // Whether it has a thread pool is known only when a call starts.
 template <class... Code>
 struct detail::pipeline_traits<configured_pipeline<Code...>> : pipeline_traits<pipeline<Code...>> {
   template <bool Blocks>
-  static constexpr bool may_run = Blocks || !has_pool<state_of<Code>...>;
+  static constexpr bool may_run = Blocks || !any_hands_off<state_of<Code>...>;
 };
 
 }  // namespace seawall

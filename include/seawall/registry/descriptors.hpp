@@ -1,8 +1,7 @@
-// What a registry does with a policy, with the policy's type erased. All of it follows from kinds.hpp.
+// The whole descriptor of a policy that a configuration can hold. All of it follows from the description.
 #pragma once
 
 #include <chrono>
-#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -10,37 +9,32 @@
 #include <string_view>
 #include <type_traits>
 
-#include "seawall/metrics/policy_kinds.hpp"
+#include "seawall/metrics/series_writer.hpp"
+#include "seawall/pipeline/builder.hpp"
 #include "seawall/pipeline/kinds.hpp"
+#include "seawall/registry/file_keys.hpp"
+#include "seawall/registry/policy_review.hpp"
 
-namespace seawall::detail {
+namespace seawall {
 
-using shown_state = std::map<std::string, std::string>;
+/// What the operations that are called through a handle are written for. A configuration that asks more of
+/// them is refused, so that no edit of a file can make correct code unsafe.
+struct configured_pipeline_options {
+  /// They block, and may outlive the call. The pipeline must have a thread pool if so, and otherwise none.
+  bool thread_pool = false;
 
-/// `options` and `handle` point at a kind's options and at its public class.
-struct erased_kind {
-  std::string_view name;
-  std::size_t index;  ///< in `described_options`
-  bool stands_in_pipelines;
-  const type_mark* handle_type;
-  void (*check)(const void* options);
-  /// `earlier` is the policy that it replaces, or null. It is not changed, but the two may share state.
-  shared_object (*make)(const void* options, const std::shared_ptr<clock>& time, const void* earlier);
-  bool (*can_become)(const void* before, const void* after);
-  void (*reconfigure)(const void* handle, const void* options);
-  void (*show)(const void* handle, shown_state& into);
-  std::string (*objection)(const void* options, const configured_pipeline_options& handle);
-  /// Null if it takes none.
-  shared_object (*with_budget)(const void* options, const void* budget) = nullptr;
+  /// Their attempts may overlap, so the pipeline may have a hedge.
+  bool hedge = false;
 
-  // Null for a budget, and for a cache, which has these only once it has a type.
-  slot (*state)(const void* handle) = nullptr;
-  const policy_kind* metrics = nullptr;
+  /// How many values of `ctx.endpoint()` they know. A failover may have no more.
+  int endpoints = 1;
 };
+
+namespace detail {
 
 class state_writer {
  public:
-  explicit state_writer(shown_state& into) noexcept : into_(into) {}
+  explicit state_writer(std::map<std::string, std::string>& into) noexcept : into_(into) {}
 
   void operator()(const char* key, std::string_view value) { into_[key] = value; }
   void operator()(const char* key, bool value) { into_[key] = value ? "true" : "false"; }
@@ -55,113 +49,127 @@ class state_writer {
   }
 
  private:
-  shown_state& into_;
+  std::map<std::string, std::string>& into_;
 };
 
-template <class Options>
-class kind_functions {
-  using about = described<Options>;
-  using policy = typename about::policy;
+template <class State>
+shared_object state_in(const policy_handle<State>& handle) noexcept {
+  return policy_access::state(handle);
+}
 
-  static const Options& options_at(const void* options) noexcept {
-    return *static_cast<const Options*>(options);
-  }
-  static const policy& policy_at(const void* handle) noexcept { return *static_cast<const policy*>(handle); }
+template <class P>
+shared_object state_in(const std::shared_ptr<P>& handle) noexcept {
+  return shared_object(handle);
+}
 
-  static constexpr bool keeps_state = requires { &policy::reconfigure; };
-  static constexpr bool is_table = requires(Options& options) { options.each; };
+inline shared_object state_in(const retry_budget& handle) {
+  return share<retry_budget>(handle);
+}
 
-  static shared<policy> make_afresh(const Options& options,
-                                    [[maybe_unused]] const std::shared_ptr<clock>& time) {
-    if constexpr (is_table) {
-      return share<policy>(options.each, options.table, time);
-    } else if constexpr (std::is_constructible_v<policy, const Options&, const std::shared_ptr<clock>&>) {
-      return share<policy>(options, time);
-    } else {
-      return share<policy>(options);
-    }
-  }
+/// `R` is the one result that its layer is for, or `any_outcome` if that serves all. Not constexpr, so that
+/// `extern template` can leave it to src.hpp.
+template <class Rule, class R = any_outcome>
+class descriptor_of {
+ public:
+  static constinit const descriptor value;
 
-  static shared_object make(const void* options, const std::shared_ptr<clock>& time,
+ private:
+  using about = description<Rule>;
+  using handle = typename about::handle;
+  using options = typename about::options;
+
+  static constexpr bool keeps_state =
+      requires(Rule& rule, const options& given) { about::reload(rule, given); };
+
+  static const options& read(const void* given) noexcept { return *static_cast<const options*>(given); }
+  static shared_object state(const void* held) { return state_in(*static_cast<const handle*>(held)); }
+
+  static shared_object make(const void* given, const std::shared_ptr<clock>& time,
                             [[maybe_unused]] const void* earlier) {
-    shared<policy> made = make_afresh(options_at(options), time);
-    if constexpr (requires { &state_of<policy>::go_on_from; }) {
-      if (earlier != nullptr) policy_access::rule(*made).go_on_from(policy_access::rule(policy_at(earlier)));
+    shared<handle> made = share<handle>(about::make(read(given), time));
+    if constexpr (built_in_policy<handle> && requires(Rule& rule) { rule.go_on_from(rule); }) {
+      if (earlier != nullptr)
+        policy_access::rule(*made).go_on_from(policy_access::rule(*static_cast<const handle*>(earlier)));
     }
     return made;
   }
 
-  // A rule that is costly to make has a `check` of its own.
-  static void check(const void* options) {
-    if constexpr (requires { state_of<policy>::check(options_at(options)); }) {
-      state_of<policy>::check(options_at(options));
-    } else {
-      make(options, real_clock(), nullptr);
+  static constexpr layer way() noexcept {
+    if constexpr (built_in_policy<handle> || gate<Rule>) {
+      return layer::of<layer_of<Rule>>();
+    } else if constexpr (strategy<Rule>) {
+      using its = strategy_layer<Rule, std::conditional_t<std::is_same_v<R, any_outcome>, R, outcome<R>>>;
+      if constexpr (its::template fits<R, true>()) return layer::of<its>();
     }
+    return {};
   }
 
-  static bool can_become(const void* before, const void* after) {
-    return keeps_state && about::can_become(options_at(before), options_at(after));
+  static constexpr descriptor fill(descriptor made) noexcept {
+    made.handle_type = &type_tag<handle>;
+    if constexpr (!std::is_same_v<R, any_outcome>) made.outcome_type = &type_tag<outcome<R>>;
+    made.way = way();
+    made.state = &state;
+    made.make = &make;
+    if constexpr (requires(file_keys& key, options& given) { about::keys(key, given); }) fill_for_files(made);
+    return made;
   }
 
-  static void reconfigure([[maybe_unused]] const void* handle, [[maybe_unused]] const void* options) {
-    if constexpr (is_table) {
-      policy_at(handle).reconfigure(options_at(options).each);
-    } else if constexpr (requires { &state_of<policy>::reload; }) {
-      policy_access::rule(policy_at(handle)).reload(options_at(options));
-    } else if constexpr (keeps_state) {
-      policy_at(handle).reconfigure(options_at(options));
-    }
-  }
-
-  static void show(const void* handle, shown_state& into) {
-    state_writer line(into);
-    about::show(line, policy_at(handle));
-  }
-
-  static std::string objection(const void* options, const configured_pipeline_options& handle) {
-    return about::objection(options_at(options), handle);
-  }
-
-  template <class... All>
-  static constexpr std::size_t index_in(options_list<All...> /*all*/) noexcept {
-    static_assert((std::is_same_v<Options, All> || ...), "list these options in described_options");
-    return first_set({std::is_same_v<Options, All>...});
-  }
-
- public:
-  static constexpr erased_kind table() noexcept {
-    erased_kind kind{about::name,
-                     index_in(described_options()),
-                     about::stands_in_pipelines,
-                     &type_tag<policy>,
-                     &check,
-                     &make,
-                     &can_become,
-                     &reconfigure,
-                     &show,
-                     &objection};
-    if constexpr (built_in_policy<policy>) {
-      kind.metrics = &kind_of<state_of<policy>>;
-      kind.state = [](const void* handle) -> slot { return policy_access::state(policy_at(handle)); };
-    }
-    if constexpr (requires(Options& options) { options.budget; }) {
-      kind.with_budget = [](const void* options, const void* budget) -> shared_object {
-        shared<Options> paying = share<Options>(options_at(options));
+  static constexpr void fill_for_files(descriptor& made) noexcept
+    requires requires(file_keys& key, options& given) { about::keys(key, given); }
+  {
+    made.show = [](const void* rule, state_writer& line) {
+      about::show(line, *static_cast<const Rule*>(rule));
+    };
+    made.check = [](const void* given) { about::check(read(given)); };
+    made.can_become = [](const void* before, const void* after) {
+      return keeps_state && about::can_become(read(before), read(after));
+    };
+    if constexpr (keeps_state)
+      made.reload = [](void* rule, const void* given) {
+        about::reload(*static_cast<Rule*>(rule), read(given));
+      };
+    made.read = [](const void* defaults, file_keys& key) -> shared_object {
+      shared<options> given = share<options>(read(defaults));
+      about::keys(key, *given);
+      return given;
+    };
+    made.objection = [](const void* given, const configured_pipeline_options& code) {
+      return about::objection(read(given), code);
+    };
+    made.review = [](const void* given, const policy_review& check) { about::review(check, read(given)); };
+    made.facts = [](const void* given) { return about::facts(read(given)); };
+    if constexpr (built_in_policy<handle> && requires(options& given) { given.budget; }) {
+      made.with_budget = [](const void* given, const void* budget) -> shared_object {
+        shared<options> paying = share<options>(read(given));
         paying->budget = *static_cast<const retry_budget*>(budget);
         return paying;
       };
     }
-    return kind;
+    if constexpr (!policy<Rule> && requires(const Rule& rule) { rule.typed(nullptr); })
+      made.typed = [](const void* rule, const descriptor* kind) {
+        return static_cast<const Rule*>(rule)->typed(kind);
+      };
   }
 };
 
-template <class Options>
-inline constexpr erased_kind erased_kind_of = kind_functions<Options>::table();
+template <class Rule, class R>
+constinit const descriptor descriptor_of<Rule, R>::value = fill(metrics_descriptor<Rule>);
 
-template <class Options>
-constexpr bool is_kind(const erased_kind& kind) noexcept {
-  return kind.index == erased_kind_of<Options>.index;
-}
+#ifdef SEAWALL_SEPARATE_COMPILATION
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a type
+#define SEAWALL_DETAIL_LEAVE_OUT(P) extern template const descriptor descriptor_of<state_of<P>>::value;
+SEAWALL_DETAIL_FOR_COMPILED_POLICIES(SEAWALL_DETAIL_LEAVE_OUT)
+#undef SEAWALL_DETAIL_LEAVE_OUT
+#endif
 
-}  // namespace seawall::detail
+/// The rule in `List` that has these options, or void.
+template <class Options, class List = configurable_rules>
+struct rule_with : std::type_identity<void> {};
+
+template <class Options, class First, class... Rest>
+struct rule_with<Options, rule_list<First, Rest...>>
+    : std::conditional_t<std::is_same_v<typename description<First>::options, Options>,
+                         std::type_identity<First>, rule_with<Options, rule_list<Rest...>>> {};
+
+}  // namespace detail
+}  // namespace seawall

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "seawall/engine/descriptor.hpp"
 #include "seawall/registry/config_error.hpp"
-#include "seawall/registry/descriptors.hpp"
 
 namespace seawall {
 
@@ -33,7 +33,7 @@ struct option_origins {
 };
 
 struct policy_entry {
-  const erased_kind* kind = nullptr;  ///< null for a `use_shared`
+  const descriptor* kind = nullptr;  ///< null for a `use_shared`
   shared_object options{};
   std::string used{};
   shared<policy_entry> budget{};

@@ -16,24 +16,19 @@
 namespace seawall::detail {
 
 struct live_policy {
-  const erased_kind* kind = nullptr;
+  const descriptor* kind = nullptr;
   shared_object options{};
   shared_object handle{};
   shared<live_policy> own_budget{};
   std::string shared_name{};  ///< empty for a pipeline's own
+
+  [[nodiscard]] shared_object state() const { return kind->state(handle.get()); }
+
+  /// What calls go through. It has no kind if it still lacks a type.
+  [[nodiscard]] typed_policy typed(const descriptor* kind_for_result = nullptr) const {
+    return kind->typed == nullptr ? typed_policy{kind, handle} : kind->typed(state().get(), kind_for_result);
+  }
 };
-
-inline const untyped_cache& cache_in(const live_policy& policy) noexcept {
-  return *static_cast<const untyped_cache*>(policy.handle.get());
-}
-
-/// Null unless its public class has this `type_tag`.
-inline shared_object handle_as(const type_mark* type, const live_policy& policy) {
-  if (!is_kind<cache_options>(*policy.kind))
-    return same_type(policy.kind->handle_type, type) ? policy.handle : shared_object();
-  const typed_cache typed = cache_in(policy).typed();
-  return same_type(typed.type, type) ? typed.handle : shared_object();
-}
 
 using live_policies = std::vector<live_policy>;
 
@@ -54,7 +49,7 @@ class table_change {
     for (const bool budgets : {true, false}) {
       for (const auto& [name, policy] : config.shared) {
         const policy_entry& entry = policy_entry::of(policy);
-        if (entry.kind->stands_in_pipelines == budgets) continue;
+        if (entry.kind->stands_in_pipelines() == budgets) continue;
         const auto earlier = before.shared.find(name);
         live_policy next = carry_on(entry, earlier == before.shared.end() ? nullptr : &earlier->second);
         next.shared_name = name;
@@ -92,12 +87,12 @@ class table_change {
   };
 
   static void take_effect(const live_policy& policy) {
-    policy.kind->reconfigure(policy.handle.get(), policy.options.get());
+    if (policy.kind->reload != nullptr) policy.kind->reload(policy.state().get(), policy.options.get());
   }
 
   live_policy carry_on(const policy_entry& entry, const live_policy* earlier) {
     if (entry.kind == nullptr) return after->shared.at(entry.used);
-    if (earlier != nullptr && earlier->kind->index != entry.kind->index) earlier = nullptr;
+    if (earlier != nullptr && !earlier->kind->is_same_as(*entry.kind)) earlier = nullptr;
     live_policy next{.kind = entry.kind, .options = entry.options};
     if (entry.budget) {
       const void* const earlier_budget = earlier != nullptr ? earlier->own_budget.get() : nullptr;
@@ -117,10 +112,10 @@ class table_change {
 
   live_policies carry_on(const std::vector<policy_config>& policies, const live_policies& earlier) {
     std::vector<bool> taken(earlier.size());
-    const auto take_first_of = [&](const erased_kind& kind) -> const live_policy* {
+    const auto take_first_of = [&](const descriptor& kind) -> const live_policy* {
       for (std::size_t index = 0; index != earlier.size(); ++index) {
         const live_policy& candidate = earlier[index];
-        if (taken[index] || !candidate.shared_name.empty() || candidate.kind->index != kind.index) continue;
+        if (taken[index] || !candidate.shared_name.empty() || !candidate.kind->is_same_as(kind)) continue;
         taken[index] = true;
         return &candidate;
       }

@@ -12,9 +12,7 @@
 namespace simulation::crowd {
 
 inline result result_in(const seawall::outcome<answer>& made) {
-  // Only read.
-  return {seawall::detail::outcome_access::record(const_cast<seawall::outcome<answer>&>(made)),
-          made.has_value() ? made.value().value : 0};
+  return {seawall::detail::outcome_access::record(made), made.has_value() ? made.value().value : 0};
 }
 
 /// The open pass at `level` on `machine`. A hedge's branch has a machine of its own, so failing that, on any.
@@ -30,29 +28,27 @@ inline pass* open_pass(call& made, std::size_t level, const seawall::context* ma
 
 class stack {
  public:
-  explicit stack(record& all) : all_(all) { add_layer(&seawall::detail::layer_instance<spy>, 0); }
+  explicit stack(record& all) : all_(all) {}
 
   template <class Subject>
   Subject& add(dice& draw) {
     auto* const made = new Subject(all_, draw);
     subjects.emplace_back(static_cast<subject*>(made));
-    made->slot = layers_.size();
-    add_layer(made->layer, made->cell_size);
-    add_layer(layers_.front(), 0);
+    made->slot = layers_.size() - 1;
+    layers_.insert(layers_.end() - 1, {made->layer, layers_.front()});
+    layers_ = seawall::detail::lay_out(layers_);
     return *made;
   }
 
   /// The policies are shared, and the spies and `settings` are the call's own. No more may be added.
   seawall::detail::planned_pipeline for_call(call& made, const seawall::detail::pipeline_settings& settings) {
     using seawall::detail::share;
-    plan_.layers = layers_.data();
-    plan_.cell_offsets = offsets_.data();
-    plan_.count = plan_.classifier_position = plan_.first_hand_off = layers_.size();
+    plan_ = {layers_.data(), layers_.size() - 1, seawall::detail::no_position, plan_.result};
     const auto built =
         share<seawall::detail::policy_stack>(share<seawall::detail::environment>(settings), plan_.count);
-    const seawall::detail::slot watched = share<watch>(watch{*this, made});
+    const seawall::detail::shared_object watched = share<watch>(watch{*this, made});
     for (std::size_t slot = 0; slot != plan_.count; ++slot) {
-      built->slots[slot] = slot % 2 == 0 ? watched : subjects[slot / 2]->state;
+      built->states[slot] = slot % 2 == 0 ? watched : subjects[slot / 2]->state;
     }
     return {built.as_shared_ptr<const seawall::detail::policy_stack>(), &plan_};
   }
@@ -67,8 +63,8 @@ class stack {
     call& made;
   };
 
-  struct spy final : seawall::detail::layer {
-    seawall::detail::step enter(machine& at) const override {
+  struct spy : seawall::detail::pass_through {
+    static seawall::detail::step enter(machine& at) {
       const auto& [through, made] = at.state<watch>();
       const std::size_t level = at.depth() / 2;
       subject* const policy = level < through.subjects.size() ? through.subjects[level].get() : nullptr;
@@ -89,26 +85,20 @@ class stack {
       return seawall::detail::step::inward;
     }
 
-    seawall::detail::step leave(machine& at) const override {
+    static seawall::detail::step leave(machine& at) {
       const auto& [through, made] = at.state<watch>();
       pass& ended = *open_pass(made, at.depth() / 2, &at);
       ended.ended = through.all_.stamp();
       ended.cancelled = at.cancelled();
-      ended.gave = result_in(at.outcome_as<answer>());
+      ended.gave = result_in(seawall::detail::outcome_access::as<seawall::outcome<answer>>(at.result));
       return seawall::detail::step::outward;
     }
   };
 
-  void add_layer(const seawall::detail::layer* next, std::size_t cell_size) {
-    constexpr std::size_t alignment = alignof(std::max_align_t);
-    layers_.push_back(next);
-    offsets_.push_back(offsets_.back() + (cell_size + alignment - 1) / alignment * alignment);
-  }
-
   record& all_;
-  std::vector<const seawall::detail::layer*> layers_;
-  std::vector<std::size_t> offsets_{0};
-  seawall::detail::call_plan plan_ = seawall::detail::planner<answer>::plan;
+  std::vector<seawall::detail::layer> layers_{seawall::detail::layer::of<spy>(),
+                                              {}};  // the last marks the end
+  seawall::detail::call_plan plan_ = seawall::detail::open_plan_for<answer>;
 };
 
 }  // namespace simulation::crowd

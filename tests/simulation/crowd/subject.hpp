@@ -41,9 +41,8 @@ class subject {
   [[nodiscard]] virtual int values_kept() const { return 0; }
 
   std::string description;
-  seawall::detail::slot state;
-  const seawall::detail::layer* layer = nullptr;
-  std::size_t cell_size = 0;
+  seawall::detail::shared_object state;
+  seawall::detail::layer layer;
   std::size_t slot = 0;             ///< in the pipeline
   std::vector<const pass*> passes;  ///< in the order that they began
 
@@ -52,10 +51,9 @@ class subject {
 
   template <class Policy>
   void mount(const Policy& policy) {
-    using its_layer = typename seawall::detail::layer_for<seawall::detail::state_of<Policy>, answer>::type;
     state = seawall::detail::policy_access::state(policy);
-    layer = &seawall::detail::layer_instance<its_layer>;
-    cell_size = sizeof(typename its_layer::memory);
+    layer =
+        seawall::detail::layer::of<seawall::detail::layer_of<seawall::detail::state_of<Policy>, answer>>();
   }
 
   /// Adds an option to the description.

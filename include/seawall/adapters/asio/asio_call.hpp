@@ -83,7 +83,7 @@ class asio_call : public operation_call<R, F, asio_operation<result_of<F>>::bloc
     void operator()(std::exception_ptr error) const {
       self->end_attempt();
       if (error) self->set_error(std::move(error));
-      self->run(async_driver::completed);
+      self->drive_here(news::attempt_ended);
     }
 
     // The attempt's coroutine has been destroyed: at shutdown, or because what it awaited lost its handler.

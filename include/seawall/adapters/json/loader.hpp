@@ -1,23 +1,21 @@
-// From a JSON document to a configuration. It knows of each kind of policy only what kinds.hpp says.
+// From a JSON document to a configuration. It knows of each kind of policy only its descriptor.
 #pragma once
 
-#include <array>
-#include <cstddef>
-#include <memory>
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
-#include "seawall/adapters/json/values.hpp"
+#include "seawall/adapters/json/keys.hpp"
 
 namespace seawall::detail {
 
 class json_loader {
  public:
-  static configuration load(const nlohmann::json& document) {
+  static configuration load(const nlohmann::json& document, const std::vector<policy_config>& own_policies) {
     json_loader loader;
+    for (const policy_config& prototype : own_policies) loader.add_kind(prototype);
     try {
       return loader.checked(loader.read_file({&document, ""}));
     } catch (const config_error& error) {
@@ -33,128 +31,68 @@ class json_loader {
  private:
   static constexpr int version = 1;
 
-  /// Gives each option the value at its key in the policy, or else in the defaults for its kind.
-  class key_reader {
-   public:
-    /// With `is_default`, `given` is those defaults.
-    key_reader(json_loader& loader, json_node given, std::string_view kind, bool is_default)
-        : loader_(loader), given_(std::move(given)), is_default_(is_default) {
-      const auto defaults = loader.defaults_.find(kind);
-      if (defaults != loader.defaults_.end() && !is_default) defaults_.emplace(defaults->second);
-    }
-
-    template <class T>
-    bool operator()(std::string_view key, T& into) {
-      const std::optional<json_node> found = find(key);
-      if (found) read_json(*found, into);
-      return found.has_value();
-    }
-
-    template <class T>
-    void required(std::string_view key, T& into) {
-      if (!(*this)(key, into) && !is_default_) own().note_missing(key);
-    }
-
-    /// A required option that can be written in place of the object: `"timeout": "2s"`. It comes first.
-    template <class T>
-    void principal(std::string_view key, T& into) {
-      if (given_.value->is_object() || is_default_) return required(key, into);
-      read_json(given_, into);
-      loader_.origins_->moved[path_of_key(given_.path, key)] = given_.path;
-      given_.value = &no_keys();
-    }
-
-    /// Another policy's options, under its name. It has its own defaults.
-    template <class Options>
-    void nested(Options& into) {
-      constexpr std::string_view name = described<Options>::name;
-      key_reader inner(loader_, find(name).value_or(json_node{&no_keys(), path_of_key(given_.path, name)}),
-                       name, is_default_);
-      described<Options>::keys(inner, into);
-      inner.own().finish();
-    }
-
-    void budget() {
-      const std::optional<json_node> found = find("budget");
-      if (!found) return;
-      found->expect(found->value->is_string() || found->value->is_object(), "a name in shared, or an object");
-      budget_ = found->value->is_string() ? used(*found)
-                                          : read_policy<retry_budget_options>(loader_, *found, false);
-    }
-
-    [[nodiscard]] policy_config finish(const policy_config& read) {
-      own().finish();
-      return budget_ ? read.with_budget(*budget_) : read;
-    }
-
-   private:
-    static const nlohmann::json& no_keys() {
-      static const nlohmann::json empty = nlohmann::json::object();
-      return empty;
-    }
-
-    json_object& own() { return own_ ? *own_ : own_.emplace(given_); }
-
-    // A null undoes a default.
-    std::optional<json_node> find(std::string_view key) {
-      std::optional<json_node> found = own().find(key);
-      if (!found && defaults_) {
-        found = defaults_->find(key);
-        if (found) loader_.origins_->moved[path_of_key(given_.path, key)] = found->path;
-      }
-      if (found && found->value->is_null()) return std::nullopt;
-      return found;
-    }
-
-    json_loader& loader_;
-    json_node given_;
-    bool is_default_;
-    std::optional<json_object> own_;
-    std::optional<json_object> defaults_;
-    std::optional<policy_config> budget_;
-  };
-
-  struct kind_reader {
-    std::string_view name;
-    std::string_view variant;
-    policy_config (*read)(json_loader&, const json_node&, bool is_default);
-  };
-
-  template <class Options>
-  static policy_config read_policy(json_loader& loader, const json_node& node, bool is_default) {
-    key_reader key(loader, node, described<Options>::name, is_default);
-    Options options;
-    described<Options>::keys(key, options);
-    return key.finish(options);
-  }
-
-  template <class... Options>
-  policy_config read_kind(std::string_view name, const json_node& node, bool is_default,
-                          options_list<Options...> /*all*/) {
-    static constexpr std::array kinds{
-        kind_reader{described<Options>::name, described<Options>::variant, &read_policy<Options>}...};
-    const kind_reader* named = nullptr;
+  /// `name` is the key of `node`.
+  policy_config read_kind(std::string_view name, const json_node& node, bool is_default) {
+    const policy_config* named = nullptr;
     std::string names;
     std::string variants;
-    for (const kind_reader& kind : kinds) {
-      if (!names.ends_with(kind.name)) add_to_list(names, kind.name);
+    for (const policy_config& prototype : prototypes_) {
+      const descriptor& kind = *policy_entry::of(prototype).kind;
+      if ((", " + names + ", ").find(", " + std::string(kind.name) + ", ") == std::string::npos)
+        add_to_list(names, kind.name);
       if (!same_name(kind.name, name)) continue;
       if (kind.variant.empty() || json_object(node).find(kind.variant))
-        return kind.read(*this, node, is_default);
+        return read_policy(prototype, node, is_default);
       add_to_list(variants, kind.variant);
-      named = &kind;
+      named = &prototype;
     }
     if (named == nullptr)
       bad_config(node.path, "is an unknown key; allowed: " + names + (is_default ? "" : ", use"));
     if (!is_default) bad_config(node.path, "needs one of the keys " + variants);
-    return named->read(*this, node, is_default);
+    return read_policy(*named, node, is_default);
+  }
+
+  policy_config read_policy(policy_config policy, const json_node& node, bool is_default) {
+    policy_entry& entry = policy_entry::of(policy);
+    json_keys key(file_, node, entry.kind->name, is_default);
+    key.read_budget = [&](const json_node& budget) {
+      policy = policy.with_budget(
+          budget.value->is_string() ? used(budget) : read_policy(retry_budget_options(), budget, false));
+    };
+    const shared_object options = entry.kind->read(entry.options.get(), key);
+    key.finish();
+    entry.options = options;
+    return policy;
+  }
+
+  template <class... Rules>
+  static std::vector<policy_config> built_in(rule_list<Rules...> /*all*/) {
+    return {typename description<Rules>::options()...};
+  }
+
+  /// A file must be able to tell it from every other.
+  void add_kind(const policy_config& prototype) {
+    const descriptor* const kind = policy_entry::of(prototype).kind;
+    const auto clashes = [&](const policy_config& other) {
+      const descriptor& known = *policy_entry::of(other).kind;
+      return known.name == kind->name &&
+             (known.variant == kind->variant || known.variant.empty() || kind->variant.empty());
+    };
+    if (kind == nullptr || kind->name == "use" ||
+        std::any_of(prototypes_.begin(), prototypes_.end(), clashes)) {
+      const std::string name =
+          kind == nullptr ? "use" : std::string(kind->variant.empty() ? kind->name : kind->variant);
+      bad_option("json_config.own_policies", name.c_str(),
+                 "policies of your own, each with a name that no other has");
+    }
+    prototypes_.push_back(prototype);
   }
 
   [[nodiscard]] configuration checked(configuration config) const {
     try {
-      config_checker::check(config);
+      check_configuration(config);
     } catch (const config_error& error) {
-      bad_config(origins_->of(error.path()), error.problem());
+      bad_config(file_.origins->of(error.path()), error.problem());
     }
     return config;
   }
@@ -183,8 +121,8 @@ class json_loader {
     const auto only = node.value->begin();
     const json_node options = node.member(only);
     if (same_name(only.key(), "use")) return used(options);
-    policy_config read = read_kind(only.key(), options, false, described_options());
-    policy_entry::of(read).origins = origins_;
+    policy_config read = read_kind(only.key(), options, false);
+    policy_entry::of(read).origins = file_.origins;
     policy_entry::of(read).path_in_file = options.path;
     return read;
   }
@@ -192,10 +130,11 @@ class json_loader {
   // First, since a newer file may have keys that are unknown here.
   static void check_version(json_object& file) {
     int found = 0;
-    if (!file.optional("version", found)) return file.note_missing("version");
+    const std::optional<json_node> given = file.find("version");
+    if (!given || given->value->is_null()) return file.note_missing("version");
+    read_json(*given, found);
     if (found == version) return;
-    file.find("version")->refuse(found > version ? "allowed: 1. The file is for a newer Seawall"
-                                                 : "allowed: 1");
+    given->refuse(found > version ? "allowed: 1. The file is for a newer Seawall" : "allowed: 1");
   }
 
   configuration read_file(const json_node& root) {
@@ -203,15 +142,15 @@ class json_loader {
     check_version(file);
     const std::optional<json_node> defaults = file.find("defaults");
     const std::optional<json_node> shared = file.find("shared");
-    json_node pipelines{};
-    file.required("pipelines", pipelines);
+    const std::optional<json_node> pipelines = file.find("pipelines");
+    if (!pipelines || pipelines->value->is_null()) file.note_missing("pipelines");
     file.finish();
 
-    for_each_member(defaults, [&](const std::string& kind, const json_node& node) {
-      read_kind(kind, node, true, described_options());
-    });
     for_each_member(defaults,
-                    [&](const std::string& kind, const json_node& node) { defaults_.emplace(kind, node); });
+                    [&](const std::string& kind, const json_node& node) { read_kind(kind, node, true); });
+    for_each_member(defaults, [&](const std::string& kind, const json_node& node) {
+      file_.defaults.emplace(kind, node);
+    });
 
     configuration config;
     for_each_member(shared, [&](const std::string& name, const json_node& node) {
@@ -227,8 +166,9 @@ class json_loader {
     return config;
   }
 
-  by_name<json_node> defaults_;
-  std::shared_ptr<option_origins> origins_ = std::make_shared<option_origins>();
+  /// Each kind that a file may name, with the options that it has unless the file gives others.
+  std::vector<policy_config> prototypes_ = built_in(configurable_rules());
+  json_file file_;
 };
 
 }  // namespace seawall::detail

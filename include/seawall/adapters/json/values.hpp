@@ -2,7 +2,7 @@
 // passed over.
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -10,7 +10,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "seawall/adapters/json/document.hpp"
@@ -29,29 +28,13 @@ class json_object {
     node_.expect(node_.value->is_object(), "an object");
   }
 
-  [[nodiscard]] const json_node& node() const noexcept { return node_; }
-
   /// A null is found too.
   std::optional<json_node> find(std::string_view key) {
-    known_.push_back(key);
+    if (known_.empty() || known_.back() != key) known_.push_back(key);
     for (auto at = node_.value->begin(); at != node_.value->end(); ++at) {
       if (same_name(at.key(), key)) return node_.member(at);
     }
     return std::nullopt;
-  }
-
-  /// Returns whether `key` has a value.
-  template <class T>
-  bool optional(std::string_view key, T& into) {
-    const std::optional<json_node> found = find(key);
-    if (!found || found->value->is_null()) return false;
-    read_json(*found, into);
-    return true;
-  }
-
-  template <class T>
-  void required(std::string_view key, T& into) {
-    if (!optional(key, into)) note_missing(key);
   }
 
   /// Reported last, since a misspelt key is the likelier cause.
@@ -77,10 +60,6 @@ class json_object {
   std::vector<std::string_view> known_;
   std::string_view missing_;
 };
-
-inline void read_json(const json_node& node, json_node& into) {
-  into = node;
-}
 
 inline void read_json(const json_node& node, bool& into) {
   node.expect(node.value->is_boolean(), "true or false");
@@ -118,85 +97,6 @@ inline void read_json(const json_node& node, any_duration& into) {
   const parsed_duration parsed = parse_duration(node.value->get_ref<const std::string&>());
   if (parsed.fault != nullptr) node.refuse(parsed.fault);
   into = parsed.value;
-}
-
-template <class T>
-void read_json(const json_node& node, std::optional<T>& into) {
-  read_json(node, into.emplace());
-}
-
-inline void read_json(const json_node& node, backoff& into) {
-  struct form {
-    std::string_view name;
-    const char* first;
-    const char* second;  // null if it has one duration
-    backoff (*make)(any_duration, any_duration, double factor);
-  };
-  using time = any_duration;
-  static constexpr std::array<form, 8> forms{{
-      {"full_jitter", "base", "cap", [](time base, time cap, double) { return full_jitter(base, cap); }},
-      {"equal_jitter", "base", "cap", [](time base, time cap, double) { return equal_jitter(base, cap); }},
-      {"decorrelated_jitter", "base", "cap",
-       [](time base, time cap, double) { return decorrelated_jitter(base, cap); }},
-      {"proportional_jitter", "base", "cap", &proportional_jitter},
-      {"normal_jitter", "low", "high", [](time low, time high, double) { return normal_jitter(low, high); }},
-      {"exponential", "base", "cap", [](time base, time cap, double) { return exponential(base, cap); }},
-      {"linear", "base", "cap", [](time base, time cap, double) { return linear(base, cap); }},
-      {"constant", "wait", nullptr, [](time wait, time, double) { return constant(wait); }},
-  }};
-  json_object object(node);
-  std::string kind;
-  const bool has_kind = object.optional("kind", kind);
-  std::string allowed;
-  for (const form& candidate : forms) {
-    add_to_list(allowed, candidate.name);
-    if (!same_name(candidate.name, kind)) continue;
-    time first;
-    time second;
-    double factor = 0;
-    object.required(candidate.first, first);
-    if (candidate.second != nullptr) object.required(candidate.second, second);
-    if (candidate.name == "proportional_jitter") object.required("factor", factor);
-    object.finish();
-    return locating_bad_options(node.path, "backoff", [&] { into = candidate.make(first, second, factor); });
-  }
-  if (!has_kind) bad_config(node.path + ".kind", "is missing; allowed: " + allowed);
-  object.find("kind")->refuse("allowed: " + allowed);
-}
-
-inline void read_json(const json_node& node, std::variant<last_calls, any_duration>& into) {
-  if (node.value->is_string()) return read_json(node, into.emplace<any_duration>());
-  node.expect(node.value->is_object(), R"(a duration with its unit, such as "10s", or {"last_calls": 100})");
-  json_object object(node);
-  object.required("last_calls", into.emplace<last_calls>().count);
-  object.finish();
-}
-
-inline void read_json(const json_node& node, std::variant<failure_rate, consecutive_failures>& into) {
-  json_object object(node);
-  if (consecutive_failures run; object.optional("consecutive_failures", run.count)) {
-    into = run;
-  } else {
-    failure_rate& rate = into.emplace<failure_rate>();
-    object.optional("threshold", rate.threshold);
-    object.optional("window", rate.window);
-    object.optional("min_calls", rate.min_calls);
-  }
-  object.finish();
-}
-
-inline void read_json(const json_node& node, slow_calls& into) {
-  json_object object(node);
-  object.required("slower_than", into.slower_than);
-  object.optional("threshold", into.threshold);
-  object.finish();
-}
-
-inline void read_json(const json_node& node, open_time_growth& into) {
-  json_object object(node);
-  object.optional("factor", into.factor);
-  object.optional("cap", into.cap);
-  object.finish();
 }
 
 }  // namespace seawall::detail

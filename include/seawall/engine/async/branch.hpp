@@ -1,10 +1,9 @@
-// One of a hedge's runs of the layers inside it: an async call of its own, whose outcome goes to a race.
+// One of several runs of the layers inside a layer that forks. It is an async call of its own.
 #pragma once
 
 #include <memory>
 
-#include "seawall/engine/async/branch_group.hpp"
-#include "seawall/engine/async/typed_call.hpp"
+#include "seawall/engine/async/async_driver.hpp"
 
 namespace seawall::detail {
 
@@ -14,8 +13,8 @@ class branch final : public Form {
  public:
   template <class... Parent>
   explicit branch(const fork_point& from, Parent&... parent)
-      : Form(from.call, parent...), contest_(from.contest), parent_(async_driver::of(from.call)) {
-    if (parent_ == nullptr) this->use_scheduler(*contest_);
+      : Form(from.call, parent...), owner_(from.owner), parent_(async_driver::of(from.call)) {
+    if (parent_ == nullptr) this->use_scheduler(*owner_);
   }
 
  private:
@@ -27,10 +26,10 @@ class branch final : public Form {
 
   void conclude(bool /*deliver*/) noexcept override {
     this->release_work();
-    contest_->ended(*this);
+    owner_->ended(*this);
   }
 
-  shared<race> contest_;
+  std::shared_ptr<branch_owner> owner_;
   async_driver* parent_;
 };
 
@@ -40,19 +39,5 @@ std::shared_ptr<async_driver> make_branch(const fork_point& from, Parent&... par
   void (*const destroy)(async_driver*) = [](async_driver* made) { delete static_cast<branch<Form>*>(made); };
   return {static_cast<async_driver*>(new branch<Form>(from, parent...)), destroy};
 }
-
-/// The form of a branch with a thread pool inside, which takes a copy of the call's own operation.
-template <class R>
-class pooled_form : public typed_call<R> {
- protected:
-  explicit pooled_form(call_machine& from) : typed_call<R>(from) {}
-  ~pooled_form() = default;
-
-  static void release_work() noexcept {}
-
- private:
-  action begin() noexcept final { return this->call.start(); }
-  void start_attempt() noexcept final {}  // the pool's layer sends no call inward
-};
 
 }  // namespace seawall::detail

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "seawall/detail/atomic.hpp"
-#include "seawall/pipeline/async_call.hpp"
+#include "seawall/engine/async/typed_call.hpp"
 
 namespace seawall {
 namespace detail {

@@ -11,7 +11,7 @@ namespace seawall::detail {
 template <class R>
 struct async_result {
   outcome<R> result = outcome_access::make<R>();
-  operation_ref<R> for_pool;
+  operation_ref<R> to_hand_off;
 };
 
 template <class R>
@@ -20,16 +20,16 @@ class typed_call : protected async_result<R>, public async_driver {
   /// Gives the attempt what `make()` returns or throws.
   template <class Make>
   void set_value(Make&& make) noexcept {
-    this->set_error(exception_from([&] { outcome_access::record(this->result).store(make); }));
+    this->set_error(exception_from([&] { outcome_access::store<R>(call.result, make); }));
   }
 
   [[nodiscard]] context& ctx() noexcept { return call; }
 
  protected:
   typed_call(planned_pipeline target, const call_options& options)
-      : async_driver(std::move(target), options, this->result, &this->for_pool) {}
+      : async_driver(std::move(target), options, outcome_access::record(this->result), &this->to_hand_off) {}
 
-  explicit typed_call(call_machine& from) : async_driver(from, this->result) {}
+  explicit typed_call(call_machine& from) : async_driver(from, outcome_access::record(this->result)) {}
 
   ~typed_call() = default;
 };

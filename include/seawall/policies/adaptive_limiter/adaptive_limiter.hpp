@@ -7,13 +7,12 @@
 #include <memory>
 #include <mutex>
 
-#include "seawall/core/gate.hpp"
 #include "seawall/core/policy.hpp"
 #include "seawall/core/real_clock.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/check.hpp"
-#include "seawall/detail/memory.hpp"
 #include "seawall/detail/setting.hpp"
+#include "seawall/engine/layer.hpp"
 #include "seawall/policies/adaptive_limiter/limit_search.hpp"
 
 namespace seawall {
@@ -31,6 +30,8 @@ namespace detail {
 // between two steps may add its result to the next round, which moves a mean by one sample.
 class adaptive_rule {
  public:
+  using options_type = adaptive_limit_options;
+
   struct permit {
     time_point started;
   };
@@ -94,6 +95,8 @@ class adaptive_rule {
   [[nodiscard]] adaptive_limiter_snapshot snapshot() const noexcept {
     return {current_limit(), in_use_.load(), duration(baseline_.load())};
   }
+
+  [[nodiscard]] bool holds_back() const noexcept { return in_use_.load() >= current_limit(); }
 
  private:
   static constexpr int most_calls = 1'000'000;

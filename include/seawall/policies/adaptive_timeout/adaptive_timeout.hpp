@@ -1,5 +1,5 @@
 // Adaptive timeout: a timeout that keeps a margin above a percentile of recent latencies, within bounds.
-// At the deadline it acts as policies/timeout.hpp says. A call takes no lock and allocates nothing.
+// At the deadline it acts as a fixed timeout does. A call takes no lock and allocates nothing.
 #pragma once
 
 #include <array>
@@ -9,14 +9,11 @@
 #include <mutex>
 #include <optional>
 
-#include "seawall/algorithms/log_scale.hpp"
 #include "seawall/algorithms/recent_latency.hpp"
 #include "seawall/core/policy.hpp"
-#include "seawall/detail/atomic.hpp"
-#include "seawall/detail/check.hpp"
-#include "seawall/detail/memory.hpp"
-#include "seawall/detail/setting.hpp"
+#include "seawall/engine/call_machine.hpp"
 #include "seawall/engine/time_limit.hpp"
+#include "seawall/policies/adaptive_timeout/limit.hpp"
 
 namespace seawall {
 
@@ -48,8 +45,13 @@ namespace detail {
 // calls, which an open breaker would not send, so a run of timeouts also doubles the limit at once.
 class adaptive_timeout_rule {
  public:
-  struct scope {
-    deadline_rule::scope timed;
+  using options_type = adaptive_timeout_options;
+
+  template <class R, class Find>
+  using layer_type = rule_layer<adaptive_timeout_rule>;
+
+  struct memory {
+    outer_limits outer;
     duration limit;
   };
 
@@ -72,52 +74,49 @@ class adaptive_timeout_rule {
     latency_.follow(options.percentile);
     margin_.set(options.margin);
     keep_late_value_.set(options.keep_late_value);
-    const bounds& old = bounds_in(edition_.get());
+    const bounds& old = bounds_[edition_.get()];
     if (old.least.get() == options.min_limit && old.most.get() == options.max_limit) return;
-    const choice next = edition_.get() ^ edition_bit;
-    bounds_[next / edition_bit].least.set(options.min_limit);
-    bounds_[next / edition_bit].most.set(options.max_limit);
+    const std::size_t next = 1 - edition_.get();
+    bounds_[next].least.set(options.min_limit);
+    bounds_[next].most.set(options.max_limit);
     edition_.set(next);
   }
 
-  [[nodiscard]] scope enter(frame& call) const noexcept { return enter(call, call.now(), choose()); }
+  [[nodiscard]] memory enter(frame& call) const noexcept { return enter(call, call.now(), choose()); }
 
-  [[nodiscard]] scope adopt(frame& call, quick_note note) const noexcept {
+  [[nodiscard]] memory adopt(frame& call, quick_note note) const noexcept {
     const time_point now = call.now();
-    return enter(call, now - time_since(note, now), note & choice_mask);
+    return enter(call, now - timing_note(note).time_taken(now), timing_note(note).limit());
   }
 
-  void leave(const scope& entered, frame& call) {
+  void leave(const memory& entered, frame& call) {
+    const time_point deadline = entered.outer.own_deadline;
     // Read first: the listeners of a timeout take time too.
-    const duration taken = until(entered.timed.deadline - entered.limit, call.now());
+    const duration taken = until(deadline - entered.limit, call.now());
     const bool answered = call.result.ok() && !call.result.from_fallback && !call.result.from_cache;
-    if (deadlines().leave(entered.timed, call, entered.limit)) {
-      if (call.result.is_rejection() && is_local(call.result.code)) return;
-      learn_timeout(larger(taken, entered.limit), entered.limit);
-    } else if (answered) {
-      learn_success(taken);
-    } else {
-      return;
-    }
-    if (const duration limit = limit_of(choose()); is_news(limit)) {
+    const bool is_late = call.env().time.has_reached(deadline);
+    if (is_late) expire(call, deadline, entered.limit, keep_late_value_.get());
+    restore_deadline(call, entered.outer);
+
+    if (is_late ? call.result.is_rejection() && is_local(call.result.code) : !answered) return;
+    is_late ? learn_timeout(larger(taken, entered.limit), entered.limit) : learn_success(taken);
+    if (const duration limit = limit_of(choose()); is_news(limit))
       call.notify(event_kind::timeout_changed, limit, {}, this);
-    }
   }
 
-  // The note holds the call's own limit below the low bits of its start.
   SEAWALL_INLINE bool quick_enter(quick_call& call, quick_note& note) const noexcept {
-    const choice made = choose();
+    const limit_choice chosen = choose();
     const time_point now = call.env.time.exactly_now();
-    call.deadline = smaller(call.deadline, after(now, limit_of(made)));
-    note = to_note(now) << choice_bits | made;
+    call.deadline = smaller(call.deadline, after(now, limit_of(chosen)));
+    note = timing_note(chosen, now).word();
     return true;
   }
 
   SEAWALL_NOINLINE bool quick_leave(const quick_call& call, quick_note note) noexcept {
     const time_point now = call.env.time.exactly_now();
-    const duration taken = time_since(note, now);
+    const duration taken = timing_note(note).time_taken(now);
     if (call.env.fair.is_in_doubt()) call.env.fair.succeeded(now - taken, now);
-    if (taken >= limit_of(note & choice_mask)) return false;
+    if (taken >= limit_of(timing_note(note).limit())) return false;
     learn_success(taken);
     if (call.env.listening) [[unlikely]] {
       tell_if_changed(call.env, call.options);
@@ -130,71 +129,43 @@ class adaptive_timeout_rule {
   }
 
  private:
-  /// A call's limit in 12 bits: a step of `log_scale`, and which of the two editions of the bounds applies.
-  using choice = std::size_t;
-
   struct bounds {
     setting<duration> least;
     setting<duration> most;
   };
 
   static constexpr int run_length = 3;
-  static constexpr unsigned step_bits = 11;
-  static constexpr std::uint64_t step_mask = (1U << step_bits) - 1;
-  static constexpr choice edition_bit = step_mask + 1;
-  static constexpr unsigned choice_bits = step_bits + 1;
-  static constexpr std::uint64_t choice_mask = edition_bit | step_mask;
-  static_assert(log_scale::steps <= step_mask);
 
-  /// Exact for a call of up to 52 days.
-  static duration time_since(quick_note note, time_point now) noexcept {
-    const quick_note shifted = (to_note(now) << choice_bits) - (note & ~choice_mask);
-    return duration(static_cast<duration::rep>(shifted >> choice_bits));
-  }
-
-  [[nodiscard]] SEAWALL_INLINE choice choose() const noexcept {
+  [[nodiscard]] SEAWALL_INLINE limit_choice choose() const noexcept {
     const std::optional<duration> latency = latency_.estimate();
-    if (!latency) return edition_.get() | (log_scale::steps - 1);
+    if (!latency) return {log_scale::steps - 1, edition_.get()};
     const duration wanted(static_cast<duration::rep>(static_cast<double>(latency->count()) * margin_.get()));
-    return edition_.get() | larger<choice>(log_scale::step_of(wanted), raised_.load() & step_mask);
+    return {larger(log_scale::step_of(wanted), floor_.step()), edition_.get()};
   }
 
-  [[nodiscard]] const bounds& bounds_in(choice made) const noexcept { return bounds_[made / edition_bit]; }
-
-  [[nodiscard]] SEAWALL_INLINE duration limit_of(choice made) const noexcept {
-    const bounds& within = bounds_in(made);
-    return smaller(larger(log_scale::upper_edge(made & step_mask), within.least.get()), within.most.get());
+  [[nodiscard]] SEAWALL_INLINE duration limit_of(limit_choice chosen) const noexcept {
+    const bounds& within = bounds_[chosen.edition];
+    return smaller(larger(log_scale::upper_edge(chosen.step), within.least.get()), within.most.get());
   }
 
-  [[nodiscard]] deadline_rule deadlines() const noexcept { return deadline_rule(keep_late_value_.get()); }
-
-  [[nodiscard]] scope enter(frame& call, time_point started, choice made) const noexcept {
-    const duration limit = limit_of(made);
-    return {deadlines().enter(call, after(started, limit), limit), limit};
+  [[nodiscard]] memory enter(frame& call, time_point started, limit_choice chosen) const noexcept {
+    const duration limit = limit_of(chosen);
+    return {narrow_deadline(call, after(started, limit), limit, keep_late_value_.get()), limit};
   }
 
   SEAWALL_INLINE void learn_success(duration taken) noexcept {
     latency_.record(taken);
     if (timeouts_in_a_row_.load() != 0) timeouts_in_a_row_.store(0);
-    for (std::uint64_t raised = raised_.load(); raised != 0;) {
-      const std::uint64_t left = (raised >> step_bits) - 1;
-      if (raised_.compare_exchange_weak(raised, left == 0 ? 0 : left << step_bits | (raised & step_mask)))
-        break;
-    }
+    floor_.count_success();
   }
 
   SEAWALL_COLD void learn_timeout(duration taken, duration limit) noexcept {
     const bool in_a_run =
         timeouts_in_a_row_.load() >= run_length || timeouts_in_a_row_.fetch_add(1) + 1 >= run_length;
     // An outage says nothing more once the limit is at its top, and its samples would be slow to fade.
-    if (!in_a_run || limit < bounds_in(edition_.get()).most.get()) latency_.record(taken);
-    if (!in_a_run) return;
+    if (!in_a_run || limit < bounds_[edition_.get()].most.get()) latency_.record(taken);
     // Twice the call's own limit, so that calls that time out together double it once.
-    const std::uint64_t step = log_scale::step_of(2 * limit);
-    const std::uint64_t successes = latency_.samples_to_rise() << step_bits;
-    std::uint64_t raised = raised_.load();
-    while (!raised_.compare_exchange_weak(raised, successes | larger(step, raised & step_mask))) {
-    }
+    if (in_a_run) floor_.raise(log_scale::step_of(2 * limit), latency_.samples_to_rise());
   }
 
   /// True for one caller after each change.
@@ -212,10 +183,9 @@ class adaptive_timeout_rule {
 
   setting<double> margin_;
   setting<bool> keep_late_value_;
-  setting<choice> edition_;
+  setting<std::size_t> edition_;
   std::array<bounds, 2> bounds_;  ///< the other edition serves the calls that began before a change
-  /// After a run of timeouts: for how many more successes, and below that, the least step.
-  atomic<std::uint64_t> raised_{0};
+  raised_floor floor_;
   atomic<int> timeouts_in_a_row_{0};
   recent_latency latency_;
   atomic<std::int64_t> announced_;

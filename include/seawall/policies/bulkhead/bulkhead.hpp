@@ -5,13 +5,11 @@
 #include <cstddef>
 #include <mutex>
 
-#include "seawall/core/gate.hpp"
 #include "seawall/core/policy.hpp"
 #include "seawall/detail/check.hpp"
-#include "seawall/detail/list.hpp"
-#include "seawall/detail/memory.hpp"
 #include "seawall/detail/setting.hpp"
 #include "seawall/policies/bulkhead/blocked_holders.hpp"
+#include "seawall/policies/bulkhead/layer.hpp"
 #include "seawall/policies/bulkhead/permit_counter.hpp"
 
 namespace seawall {
@@ -37,6 +35,13 @@ namespace detail {
 
 class bulkhead_rule {
  public:
+  using options_type = bulkhead_options;
+
+  template <class R, class Find>
+  using layer_type = queueing_layer<bulkhead_rule, Find>;
+
+  static constexpr bool has_short_note = true;
+
   struct permit {};
 
   explicit bulkhead_rule(const bulkhead_options& options)
@@ -137,6 +142,8 @@ class bulkhead_rule {
     const std::lock_guard lock(mutex_);
     return {permits_.in_use(), queue_.size(), permits_.limit(), max_queued_};
   }
+
+  [[nodiscard]] bool holds_back() const noexcept { return permits_.in_use() >= permits_.limit(); }
 
  private:
   static duration longest_wait(const bulkhead_options& options) noexcept {

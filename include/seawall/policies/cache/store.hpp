@@ -55,6 +55,8 @@ struct cache_load {
 
 class cache_store {
  public:
+  using options_type = cache_options;
+
   using index = std::uint32_t;
 
   enum class role : std::uint8_t {
@@ -183,6 +185,10 @@ class cache_store {
     const std::lock_guard lock(mutex_);
     return {values_.load(), table_.capacity(), loads_};
   }
+
+  // Between the store and the outcome of a call. They throw what copying a value throws.
+  shared_object (*copy_in)(call_record& from) = nullptr;
+  void (*copy_out)(const shared_object& value, call_record& to) = nullptr;
 
  private:
   struct entry {

@@ -11,11 +11,10 @@
 #include <optional>
 #include <utility>
 
-#include "seawall/core/gate.hpp"
 #include "seawall/core/policy.hpp"
 #include "seawall/core/real_clock.hpp"
-#include "seawall/detail/memory.hpp"
 #include "seawall/engine/frame.hpp"
+#include "seawall/engine/layer.hpp"
 #include "seawall/policies/circuit_breaker/options.hpp"
 #include "seawall/policies/circuit_breaker/state_machine.hpp"
 #include "seawall/policies/circuit_breaker/swappable_listener.hpp"
@@ -26,20 +25,15 @@ namespace detail {
 /// The state machine as a gate, with someone to tell about its transitions.
 class breaker_rule {
  public:
-  SEAWALL_COLD breaker_rule(const circuit_breaker_options& options, const std::shared_ptr<clock>& time)
-      : machine_(options, clock_access::of(*time)), time_(time) {
-    static_cast<void>(listener_.replace(listener_.room_for(options.on_transition), options.on_transition));
-  }
+  using options_type = circuit_breaker_options;
+
+  static constexpr bool has_short_note = true;
+
+  breaker_rule(const circuit_breaker_options& options, const std::shared_ptr<clock>& time);
 
   static void check(const circuit_breaker_options& options) { checked(options); }
 
-  SEAWALL_COLD void reconfigure(const circuit_breaker_options& options) {
-    swappable_listener::discarded old;
-    const std::lock_guard lock(reconfiguring_);
-    swappable_listener::holder* const room = listener_.room_for(options.on_transition);
-    machine_.reconfigure(options);
-    old = listener_.replace(room, options.on_transition);
-  }
+  void reconfigure(const circuit_breaker_options& options);
 
   SEAWALL_INLINE admission<breaker_ticket> acquire(const context& ctx) noexcept {
     return admit(&static_cast<const frame&>(ctx));
@@ -81,21 +75,23 @@ class breaker_rule {
     machine_.complete(ticket, result, reporter{this, call});
   }
 
-  void force(breaker_mode mode) noexcept { machine_.force(mode, reporter{this, nullptr}); }
+  void force(breaker_mode mode) noexcept;
 
   // For a health check. The listeners of `check` hear of the transition.
-  void hold_open(const frame& check) noexcept {
-    holder_.set(process_id());
-    machine_.hold_open(reporter{this, &check});
-  }
-  void release_hold() noexcept { machine_.release_hold(reporter{this, nullptr}); }
-  void close_since(std::uint64_t seen, const frame& check) noexcept {
-    machine_.close_since(seen, reporter{this, &check});
-  }
+  void hold_open(const frame& check) noexcept;
+  void release_hold() noexcept;
+  void close_since(std::uint64_t seen, const frame& check) noexcept;
   [[nodiscard]] std::uint64_t current_generation() const noexcept { return machine_.current_generation(); }
   [[nodiscard]] const std::shared_ptr<clock>& time_source() const noexcept { return time_; }
 
   [[nodiscard]] circuit_breaker_snapshot snapshot() const noexcept { return machine_.snapshot(); }
+
+  // Once its open time is over it would admit a probe. To keep it until one comes would be to keep it for
+  // good.
+  [[nodiscard]] bool holds_back() const noexcept {
+    const circuit_breaker_snapshot seen = snapshot();
+    return seen.forced || seen.unhealthy || seen.retry_after > duration::zero() || seen.probes > 0;
+  }
 
  private:
   struct reporter {
@@ -109,21 +105,10 @@ class breaker_rule {
     }
   };
 
-  SEAWALL_NOINLINE void record_quick_success(state_word closed, const environment& env,
-                                             const call_options* options) noexcept {
-    if (!machine_.trips_after(closed, {})) [[likely]] {
-      return;
-    }
-    trip_after_quick_success(closed, env, options);
-  }
+  void record_quick_success(state_word closed, const environment& env, const call_options* options) noexcept;
 
-  SEAWALL_COLD void trip_after_quick_success(state_word closed, const environment& env,
-                                             const call_options* options) noexcept {
-    typed_record<void> succeeded;
-    succeeded.attempts = 1;
-    const frame call(env, succeeded, options);
-    machine_.trip(closed, reporter{this, &call});
-  }
+  void trip_after_quick_success(state_word closed, const environment& env,
+                                const call_options* options) noexcept;
 
   // A forked child has no probes that could end its parent's hold.
   SEAWALL_COLD void release_inherited_hold() noexcept {
@@ -215,10 +200,11 @@ class circuit_breaker : public detail::policy_handle<detail::breaker_rule> {
 
  private:
   static detail::shared<detail::breaker_rule> make_rule(const circuit_breaker_options& options,
-                                                        const std::shared_ptr<clock>& time) {
-    detail::check_not_null("circuit_breaker.clock", time != nullptr);
-    return detail::share<detail::breaker_rule>(options, time);
-  }
+                                                        const std::shared_ptr<clock>& time);
 };
 
 }  // namespace seawall
+
+#ifndef SEAWALL_SEPARATE_COMPILATION
+#include "seawall/policies/circuit_breaker/circuit_breaker.ipp"
+#endif

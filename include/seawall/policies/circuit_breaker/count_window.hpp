@@ -8,7 +8,6 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
 #include "seawall/core/time.hpp"
 #include "seawall/detail/atomic.hpp"

@@ -6,7 +6,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
 #include "seawall/core/clock.hpp"
 #include "seawall/core/verdict.hpp"

@@ -9,17 +9,9 @@
 
 #include "seawall/core/event.hpp"
 #include "seawall/detail/atomic.hpp"
+#include "seawall/detail/bit_field.hpp"
 
 namespace seawall::detail {
-
-/// `Width` bits of a word, starting at bit `Shift`.
-template <unsigned Shift, unsigned Width>
-struct bit_field {
-  static constexpr std::uint64_t largest = (std::uint64_t{1} << Width) - 1;
-
-  static constexpr std::uint64_t of(std::uint64_t word) noexcept { return (word >> Shift) & largest; }
-  static constexpr std::uint64_t holding(std::uint64_t value) noexcept { return (value & largest) << Shift; }
-};
 
 using generation_field = bit_field<38, 26>;
 

@@ -10,7 +10,6 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
 #include "seawall/core/clock.hpp"
 #include "seawall/core/time.hpp"

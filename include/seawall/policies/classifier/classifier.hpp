@@ -6,30 +6,37 @@
 #include <type_traits>
 #include <utility>
 
-#include "seawall/core/classify.hpp"
 #include "seawall/core/policy.hpp"
-#include "seawall/detail/function.hpp"
-#include "seawall/detail/memory.hpp"
+#include "seawall/engine/layer.hpp"
 
 namespace seawall {
 namespace detail {
 
-struct default_classifier {
-  template <class R>
-  static constexpr bool takes = true;
+template <class F>
+struct classifier_layer : pass_through {
+  static constexpr bool classifies = true;
+
+  template <class R, bool Explain>
+  static constexpr bool fits() noexcept {
+    constexpr bool takes = requires(const F& function, const std::remove_reference_t<R>* result) {
+      requires !std::is_void_v<R>;
+      { function(*result) } -> std::convertible_to<verdict>;
+    };
+    static_assert(!Explain || takes,
+                  "seawall: the classifier cannot take this call's result R. It must be a const function of "
+                  "(const R&) that returns a seawall::verdict");
+    return takes;
+  }
 };
 
 template <class F>
 struct classifier_rule : idle_when_healthy {
+  template <class R, class Find>
+  using layer_type = classifier_layer<F>;
+
   explicit classifier_rule(F function) : classify(std::move(function)) {
     check_callable("classify.function", classify);
   }
-
-  template <class R>
-  static constexpr bool takes = requires(const F& function, const std::remove_reference_t<R>* result) {
-    requires !std::is_void_v<R>;
-    { function(*result) } -> std::convertible_to<verdict>;
-  };
 
   F classify;
 };

@@ -6,15 +6,14 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <utility>
 
-#include "seawall/core/policy.hpp"
 #include "seawall/detail/growing_array.hpp"
-#include "seawall/detail/setting.hpp"
-#include "seawall/engine/frame.hpp"
+#include "seawall/engine/call_machine.hpp"
 #include "seawall/policies/circuit_breaker/circuit_breaker.hpp"
 
 namespace seawall {
@@ -37,8 +36,26 @@ struct failover_snapshot {
 
 namespace detail {
 
+struct failover_layer : pass_through {
+  struct memory {
+    breaker_ticket ticket;
+    int attempts;  ///< made before it came to this endpoint
+    endpoint_id outer;
+    std::uint8_t visits;
+    bool is_noted;  ///< the call had its notes by then
+  };
+
+  static step enter(call_machine& call);
+  static step leave(call_machine& call);
+};
+
 class failover_rule {
  public:
+  using options_type = failover_options;
+
+  template <class R, class Find>
+  using layer_type = failover_layer;
+
   failover_rule(const failover_options& options, std::shared_ptr<clock> time) : time_(std::move(time)) {
     reconfigure(options);
   }
@@ -138,3 +155,7 @@ class failover : public detail::policy_handle<detail::failover_rule> {
 };
 
 }  // namespace seawall
+
+#ifndef SEAWALL_SEPARATE_COMPILATION
+#include "seawall/policies/failover/layer.ipp"
+#endif

@@ -3,25 +3,15 @@
 #pragma once
 
 #include <concepts>
+#include <exception>
 #include <type_traits>
 #include <utility>
 
-#include "seawall/core/outcome.hpp"
 #include "seawall/core/policy.hpp"
-#include "seawall/detail/function.hpp"
-#include "seawall/detail/memory.hpp"
-#include "seawall/engine/frame.hpp"
+#include "seawall/engine/strategy_layer.hpp"
 
 namespace seawall {
 namespace detail {
-
-/// Whether an expression of type `From` can be the result of a call that returns `R`. A reference must
-/// not bind to a temporary.
-template <class From, class R>
-concept usable_as =
-    (std::is_void_v<R> && std::is_void_v<From>) || (std::is_object_v<R> && std::is_convertible_v<From, R>) ||
-    (std::is_reference_v<R> && std::is_reference_v<From> && std::is_convertible_v<From, R> &&
-     std::is_convertible_v<std::remove_reference_t<From>*, std::remove_reference_t<R>*>);
 
 /// The part of the rule that does not depend on types. If true, the substitute must be asked next.
 SEAWALL_COLD bool wants_fallback(frame& call) {
@@ -32,9 +22,24 @@ SEAWALL_COLD bool wants_fallback(frame& call) {
   return false;
 }
 
+template <class Rule, class R>
+struct fallback_layer : strategy_layer<Rule, outcome<R>> {
+  template <class Result, bool Explain>
+  static constexpr bool fits() noexcept {
+    static_assert(!Explain || Rule::template stands_in_for<R>,
+                  "seawall: the fallback cannot stand in for this call's result R. It must be a value that "
+                  "converts to R, or a const function of () or (const outcome<R>&) that returns one");
+    return Rule::template stands_in_for<R>;
+  }
+};
+
+/// A strategy.
 template <class F>
 class fallback_rule : public idle_when_healthy {
  public:
+  template <class R, class Find>
+  using layer_type = fallback_layer<fallback_rule, R>;
+
   explicit fallback_rule(F substitute) : substitute_(std::move(substitute)) {
     if constexpr (std::is_function_v<std::remove_pointer_t<F>> || std::invocable<const F&> ||
                   requires { &F::operator(); }) {
@@ -56,24 +61,18 @@ class fallback_rule : public idle_when_healthy {
   }
 
   template <class R>
-  static constexpr bool answers =
+  static constexpr bool stands_in_for =
       usable_as<decltype(std::declval<const fallback_rule&>().substitute_for(std::declval<outcome<R>&>())),
                 R>;
 
-  /// Returns whether `result` now holds a new value, which awaits its verdict.
   template <class R>
-  SEAWALL_COLD bool answer(frame& call, outcome<R>& result) const {
-    if (!wants_fallback(call)) return false;
-    const std::exception_ptr error = exception_from([&] {
-      // The substitute reads the failed outcome, so its value cannot be made in that place.
-      auto make = [&]() -> R { return substitute_for(result); };
-      value_box<R> made(std::in_place, make);
-      outcome_access::record(result).store([&]() -> R { return made.take(); });
-    });
-    if (error) call.replace_with(error);
-    call.result.exception = error;
-    call.result.from_fallback = true;
-    return !error;
+  decision after(call_machine& call, outcome<R>& result) const {
+    if (result.ok() || !wants_fallback(call)) return decision::finish();
+    const auto replace = [&] {
+      outcome_access::replace<R>(call.result, [&]() -> R { return substitute_for(result); });
+    };
+    if (const std::exception_ptr error = exception_from(replace)) result.fail(error);
+    return decision::finish();
   }
 
  private:

@@ -16,12 +16,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "seawall/core/gate.hpp"
 #include "seawall/core/policy.hpp"
-#include "seawall/detail/atomic.hpp"
-#include "seawall/detail/check.hpp"
-#include "seawall/detail/memory.hpp"
-#include "seawall/detail/random.hpp"
+#include "seawall/engine/call_machine.hpp"
 
 namespace seawall {
 
@@ -53,6 +49,9 @@ struct fault_options {
   bool enabled = true;
 };
 
+/// Options are named after the builder's member.
+using inject_faults_options = fault_options;
+
 struct fault_injector_snapshot {
   bool enabled = false;
   std::int64_t calls = 0;  ///< that have come while it was enabled
@@ -76,6 +75,8 @@ struct fault {
 
 class fault_source : public idle_when_healthy {
  public:
+  using options_type = fault_options;
+
   fault_source(const fault_options& options, bool has_result) : has_result_(has_result) {
     reconfigure(options);
   }
@@ -204,8 +205,55 @@ class fault_source : public idle_when_healthy {
   intrusive_list<waiter> hanging_;
 };
 
+struct fault_layer : pass_through {
+  using memory = fault;
+
+  /// Puts the injector's result in the outcome. Throws what copying it throws.
+  using result_giver = void (*)(call_machine&);
+
+  static step enter(call_machine& call, result_giver give_result);
+  static step resume(call_machine& call, result_giver give_result);
+
+  static step leave(call_machine& call) {
+    call.attempt_is_timed = false;
+    return step::outward;
+  }
+
+  static bool withdraw(call_machine& call) noexcept {
+    return call.remembered<memory>().latency < fault::hang ||
+           call.state<fault_source>().leave_hang(call.place());
+  }
+};
+
+template <class Result>
+struct fault_rule;
+
+template <class Result, class R>
+struct typed_fault_layer : fault_layer {
+  template <class Given, bool Explain>
+  static constexpr bool fits() noexcept {
+    constexpr bool converts =
+        std::is_void_v<Result> || usable_as<std::add_lvalue_reference_t<const Result>, R>;
+    static_assert(!Explain || converts,
+                  "seawall: the injected result cannot stand in for this call's result R. It must be a value "
+                  "that converts to R");
+    return converts;
+  }
+
+  static step enter(call_machine& call) { return fault_layer::enter(call, &give_result); }
+  static step resume(call_machine& call, wake /*how*/) { return fault_layer::resume(call, &give_result); }
+
+  static void give_result([[maybe_unused]] call_machine& call) {
+    if constexpr (!std::is_void_v<Result>)
+      outcome_access::store<R>(call.result, [&]() -> R { return call.state<fault_rule<Result>>().result; });
+  }
+};
+
 template <class Result>
 struct fault_rule : fault_source {
+  template <class R, class Find>
+  using layer_type = typed_fault_layer<Result, R>;
+
   fault_rule(const fault_options& options, Result given)
       : fault_source(options, true), result(std::move(given)) {}
 
@@ -214,6 +262,9 @@ struct fault_rule : fault_source {
 
 template <>
 struct fault_rule<void> : fault_source {
+  template <class R, class Find>
+  using layer_type = typed_fault_layer<void, void>;
+
   explicit fault_rule(const fault_options& options) : fault_source(options, false) {}
 };
 
@@ -250,3 +301,7 @@ template <class Result>
 fault_injector(const fault_options&, Result) -> fault_injector<Result>;
 
 }  // namespace seawall
+
+#ifndef SEAWALL_SEPARATE_COMPILATION
+#include "seawall/policies/fault_injector/layer.ipp"
+#endif

@@ -8,14 +8,11 @@
 
 #include <chrono>
 #include <optional>
-#include <utility>
 
 #include "seawall/algorithms/recent_latency.hpp"
 #include "seawall/algorithms/retry_budget.hpp"
 #include "seawall/core/policy.hpp"
-#include "seawall/detail/check.hpp"
-#include "seawall/detail/memory.hpp"
-#include "seawall/engine/frame.hpp"
+#include "seawall/engine/call_machine.hpp"
 #include "seawall/policies/hedge/hedge_score.hpp"
 
 namespace seawall {
@@ -40,25 +37,44 @@ struct hedge_snapshot {
 
 namespace detail {
 
-class hedge_rule {
- public:
-  static constexpr int most_attempts = 8;
+#define SEAWALL_DETAIL_HEDGE_NEEDS_POOL \
+  "seawall: to hedge a blocking operation, add a thread_pool after the hedge, or make the call async"
 
-  /// One call's progress.
-  struct cursor {
-    time_point began;
-    time_point last_began;
-    time_point next_at = never;  ///< when another branch is due
+struct hedge_layer : pass_through {
+  struct memory : fork_memory {
+    time_point began{};
+    time_point last_began{};
     int started = 0;
-    bool retried = false;  ///< in any branch, as is the next
+    int attempts = 0;            ///< made before the hedge, and by the branches that have ended
+    bool maybe_applied = false;  ///< in any of those, as are the next two
+    bool retried = false;
     bool nested_retried = false;
     bool may_add = true;
     bool is_invited = false;  ///< the next branch costs no budget
     bool is_timed = false;    ///< the next branch is due to the delay, and not to a failure
     bool was_put_off = false;
     bool has_raced = false;  ///< a branch has been started for the delay
-    bool decided = false;    ///< the call holds its result
+    bool first_is_running = true;
+    bool holds_failure = false;  ///< the call's result is that of a branch that was not refused
+    bool decided = false;        ///< the call holds its result
   };
+
+  static constexpr bool forks = true;
+
+  static step enter(call_machine& call);
+  static step resume(call_machine& call, wake how);
+  static bool withdraw(call_machine& call) noexcept;
+};
+
+/// What the calls through one hedge share.
+class hedge_rule {
+ public:
+  using options_type = hedge_options;
+
+  template <class R, class Find>
+  using layer_type = hedge_layer;
+
+  static constexpr int most_attempts = 8;
 
   explicit hedge_rule(const hedge_options& options) : options_(options) {
     check_between("hedge.max_attempts", options.max_attempts, 1, most_attempts);
@@ -73,9 +89,7 @@ class hedge_rule {
     if (options_.percentile == earlier.options_.percentile) latency_ = earlier.latency_;
   }
 
-  [[nodiscard]] bool applies_to(const frame& call) const noexcept {
-    return options_.max_attempts > 1 && call.scope().repeatable();
-  }
+  [[nodiscard]] int max_attempts() const noexcept { return options_.max_attempts; }
 
   /// Null if it has none.
   [[nodiscard]] budget_rule* budget() const noexcept {
@@ -86,96 +100,20 @@ class hedge_rule {
     return latency_ ? latency_->estimate().value_or(options_.delay) : duration(options_.delay);
   }
 
-  /// A branch starts now.
-  void started(cursor& progress, const frame& call) const noexcept {
-    const time_point now = call.now();
-    if (++progress.started == 1) progress.began = now;
-    progress.last_began = now;
-    progress.has_raced = progress.has_raced || progress.is_timed;
-    progress.is_timed = true;
-    progress.may_add = progress.started < options_.max_attempts;
-    progress.next_at = progress.may_add ? after(now, delay()) : never;
+  /// How long a first branch has taken, or had taken when it was overtaken. In that case it has passed the
+  /// percentile, and to leave it out would pull the delay ever lower.
+  void measure(duration taken) const noexcept {
+    if (latency_) latency_->record(taken);
   }
 
-  /// A branch has ended, and the call holds its result.
-  void ended(cursor& progress, frame& call, bool is_first) const noexcept {
-    call.recall();
-    const call_record& result = call.result;
-    progress.next_at = never;
-    progress.is_timed = false;
-    progress.decided = !result.has(fact::not_final);
-    if (progress.decided) keep_score(progress, call, !is_first);
-    progress.retried = progress.retried || result.retried;
-    progress.nested_retried = progress.nested_retried || result.nested_retried;
-    // Whoever has asked for a pause gets it, and so does a dependency that has had its retries.
-    const verdict last = result.judgement();
-    if (asks_for_pause(last) || result.nested_retried || !last.may_repeat()) progress.may_add = false;
-    if (!progress.may_add || was_stopped_here(last)) return;
-    progress.next_at = call.now();
-    progress.is_invited = result.is_invitation();
-  }
-
-  /// The call has failed. A retry outside must also know of the retries in the branches that ended earlier.
-  void failed(const cursor& progress, frame& call) const noexcept {
-    if (!progress.decided && !call.cancelled()) keep_score(progress, call, false);
-    call_record& result = call.result;
-    result.retried = result.retried || progress.retried;
-    result.nested_retried = result.nested_retried || progress.nested_retried;
-    call.recall();
-  }
-
-  /// Whether to start another branch now. If so it has been paid for.
-  bool wants_another(cursor& progress, const frame& call) const {
-    if (!call.env().time.has_reached(progress.next_at)) return false;
-    progress.next_at = never;
-    if (call.cancelled() || call.out_of_time() || !has_somewhere_to_go(call)) return false;
-    if (progress.is_timed && score_.is_backing_off() && put_off(progress, call)) return false;
-    const bool paid = std::exchange(progress.is_invited, false) || budget() == nullptr || budget()->spend();
-    call.notify(paid ? event_kind::hedge_started : event_kind::hedge_refused,
-                until(progress.began, call.now()));
-    return paid;
-  }
-
-  /// The first branch has succeeded, or has been overtaken. In that case it would have taken longer, but it
-  /// has passed the percentile, and to leave it out would pull the delay ever lower.
-  void measure(const cursor& progress, const frame& call) const noexcept {
-    if (latency_) latency_->record(until(progress.began, call.now()));
-  }
+  [[nodiscard]] hedge_score& score() noexcept { return score_; }
 
   [[nodiscard]] hedge_snapshot snapshot() const noexcept { return {score_.stretched(delay())}; }
 
  private:
-  void keep_score(const cursor& progress, const frame& call, bool by_later_branch) const noexcept {
-    if (by_later_branch) {
-      if (progress.has_raced) score_.won();
-    } else if (progress.has_raced || score_.is_backing_off()) {
-      const duration took = until(progress.began, call.now());
-      if (progress.has_raced) score_.lost(took);
-      score_.measure(took, progress.decided);
-    }
-  }
-
-  /// The usual latency may rise while the call waits, so this is asked again each time the hedge is due.
-  bool put_off(cursor& progress, const frame& call) const noexcept {
-    const time_point due = after(progress.last_began, score_.stretched(delay()));
-    if (due <= call.now() || (!progress.was_put_off && score_.is_trial())) return false;
-    progress.was_put_off = true;
-    progress.next_at = due;
-    return true;
-  }
-
-  /// Also from what branches that are still running have done and been told.
-  static bool has_somewhere_to_go(const frame& call) noexcept {
-    const call_notes& notes = *call.notes();
-    const time_point now = call.now();
-    return !call.result.only_once && !notes.is_claimed() && !notes.endpoints.is_closed() &&
-           notes.endpoints.pause_of(call.scope().endpoint, now) == duration::zero() &&
-           !notes.endpoints.is_round_over(call.depth(), call.scope().endpoint, now);
-  }
-
   hedge_options options_;
   shared<recent_latency> latency_;
-  mutable hedge_score score_;
+  hedge_score score_;
 };
 
 }  // namespace detail
@@ -190,3 +128,7 @@ class hedge : public detail::policy_handle<detail::hedge_rule> {
 };
 
 }  // namespace seawall
+
+#ifndef SEAWALL_SEPARATE_COMPILATION
+#include "seawall/policies/hedge/layer.ipp"
+#endif

@@ -12,9 +12,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <utility>
 
 #include "seawall/core/policy.hpp"
 #include "seawall/detail/entropy.hpp"
+#include "seawall/engine/call_machine.hpp"
 
 namespace seawall {
 
@@ -36,13 +38,47 @@ namespace seawall {
 
 namespace detail {
 
-struct idempotency_key_rule {
-  static bool is_needed(const call_options* options) noexcept {
-    return options == nullptr || options->idempotency_key.empty();
+inline bool lacks_key(const call_options* options) noexcept {
+  return options == nullptr || options->idempotency_key.empty();
+}
+
+/// Inside this layer a call has a copy of its options, with a key. Its inner parts start from that.
+struct idempotency_key_layer : pass_through {
+  struct keyed_call {
+    const call_options* given;
+    call_options options;
+  };
+
+  using memory = keyed_call*;  ///< owned; null if the call came with a key
+
+  static step enter(call_machine& call) {
+    const call_options* const given = call.scope().options;
+    const auto add_key = [&] {
+      std::string key = new_idempotency_key();
+      auto* const made = new keyed_call{given, given == nullptr ? call_options() : *given};
+      made->options.idempotency_key = std::move(key);
+      call.remembered<memory>() = made;
+      call.scope().options = &made->options;
+    };
+    adopt(call, 0);
+    return !lacks_key(given) || call.guarded(add_key) ? step::inward : step::outward;
   }
 
+  static void adopt(call_machine& call, quick_note /*note*/) noexcept { call.remember(memory()); }
+
+  static step leave(call_machine& call) {
+    if (call.remembered<memory>() != nullptr) call.scope().options = call.remembered<memory>()->given;
+    delete call.remembered<memory>();
+    return step::outward;
+  }
+};
+
+struct idempotency_key_rule {
+  template <class R, class Find>
+  using layer_type = idempotency_key_layer;
+
   static bool quick_enter(quick_call& call, quick_note& /*note*/) noexcept {
-    return !is_needed(call.options);
+    return !lacks_key(call.options);
   }
   static bool quick_leave(const quick_call& /*call*/, quick_note /*note*/) noexcept { return true; }
 };

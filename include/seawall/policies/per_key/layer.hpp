@@ -3,90 +3,67 @@
 
 #include <array>
 #include <cstddef>
-#include <exception>
-#include <type_traits>
 
-#include "seawall/engine/gate_layer.hpp"
-#include "seawall/policies/per_key/per_key.hpp"
-#include "seawall/policies/rate_limiter/layer.hpp"
+#include "seawall/detail/key_text.hpp"
+#include "seawall/engine/planner.hpp"
 
 namespace seawall::detail {
 
-template <class State, class Rule>
-struct layer_with : std::type_identity<gate_layer<State, Rule>> {};
-
-template <queueing_gate State, class Rule>
-struct layer_with<State, Rule> : std::type_identity<queueing_layer<State, Rule>> {};
-
-template <class Rule>
-struct layer_with<rate_rule, Rule> : std::type_identity<rate_layer<Rule>> {};
-
-template <class P>
-class keyed_layer final : public layer {
-  using table = keyed_rule<P>;
-
+template <class Table>
+class keyed_layer : public pass_through {
   struct pinned_rule {
-    static state_of<P>& of(const call_machine& call) noexcept {
-      return call.state<table>().rule(entry(call));
+    static typename Table::state& of(const call_machine& call) noexcept {
+      return call.state<Table>().rule(entry(call));
     }
   };
 
-  using inner = typename layer_with<state_of<P>, pinned_rule>::type;
+  using inner = layer_of<typename Table::state, void, pinned_rule>;
 
  public:
   struct memory {
     alignas(typename inner::memory) std::array<std::byte, sizeof(typename inner::memory)> of_inner;
-    typename table::index entry;
+    typename Table::index entry;
   };
 
-  step enter(call_machine& call) const override {
-    if (!may_start(call)) return step::outward;
-    typename table::index found = 0;
-    if (call.key().size() > longest_key) {
-      call.refuse({errc::key_too_long});
-    } else if (const auto error = exception_from([&] { found = call.state<table>().pin(call.key()); })) {
-      callers_code_threw(call, error);
-    } else if (found == 0) {
-      call.refuse({errc::table_full});
-    } else {
-      remember(call, found);
-      return unpin_if_out(call, layer_instance<inner>.enter(call));
+  static step enter(call_machine& call) {
+    if (!call.may_start()) return step::outward;
+    const bool is_too_long = call.key().size() > longest_key;
+    typename Table::index found = 0;
+    if (!is_too_long && !call.guarded([&] { found = call.state<Table>().pin(call.key()); }))
+      return step::outward;
+    if (found == 0) {
+      call.refuse({is_too_long ? errc::key_too_long : errc::table_full});
+      return step::outward;
     }
-    return step::outward;
+    remember(call, found);
+    return unpin_if_out(call, inner::enter(call));
   }
 
-  void adopt(call_machine& call, quick_note note) const noexcept override {
-    remember(call, table::entry_in(note));
-    layer_instance<inner>.adopt(call, note - table::entry_in(note));
+  static void adopt(call_machine& call, quick_note note) noexcept {
+    remember(call, Table::entry_in(note));
+    inner::adopt(call, note - Table::entry_in(note));
   }
 
-  step leave(call_machine& call) const override {
-    return unpin_if_out(call, layer_instance<inner>.leave(call));
-  }
+  static step leave(call_machine& call) { return unpin_if_out(call, inner::leave(call)); }
 
-  bool withdraw(call_machine& call) const noexcept override { return layer_instance<inner>.withdraw(call); }
+  static bool withdraw(call_machine& call) noexcept { return inner::withdraw(call); }
 
-  step resume(call_machine& call, wake how) const override {
-    return unpin_if_out(call, layer_instance<inner>.resume(call, how));
-  }
+  static step resume(call_machine& call, wake how) { return unpin_if_out(call, inner::resume(call, how)); }
 
  private:
-  // The inner layer has the start of the cell.
-  static void remember(call_machine& call, typename table::index found) noexcept {
-    call.remember(typename table::index{found}, offsetof(memory, entry));
+  // The inner layer has the start of the memory.
+  static void remember(call_machine& call, typename Table::index found) noexcept {
+    call.remember(typename Table::index{found}, offsetof(memory, entry));
   }
 
-  static typename table::index entry(const call_machine& call) noexcept {
-    return call.remembered<typename table::index>(offsetof(memory, entry));
+  static typename Table::index entry(const call_machine& call) noexcept {
+    return call.remembered<typename Table::index>(offsetof(memory, entry));
   }
 
   static step unpin_if_out(call_machine& call, step next) noexcept {
-    if (next == step::outward) call.state<table>().unpin(entry(call));
+    if (next == step::outward) call.state<Table>().unpin(entry(call));
     return next;
   }
 };
-
-template <class P, class R>
-struct layer_for<keyed_rule<P>, R> : std::type_identity<keyed_layer<P>> {};
 
 }  // namespace seawall::detail

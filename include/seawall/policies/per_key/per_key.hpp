@@ -8,8 +8,8 @@
 // holding calls back. If there is no other, the call is refused with `errc::table_full`.
 #pragma once
 
+#include <cstdint>
 #include <exception>
-#include <initializer_list>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -18,12 +18,8 @@
 #include <utility>
 
 #include "seawall/algorithms/key_table.hpp"
-#include "seawall/core/policy.hpp"
-#include "seawall/policies/adaptive_limiter/adaptive_limiter.hpp"
-#include "seawall/policies/bulkhead/bulkhead.hpp"
-#include "seawall/policies/circuit_breaker/circuit_breaker.hpp"
-#include "seawall/policies/rate_limiter/rate_limiter.hpp"
-#include "seawall/policies/throttler/throttler.hpp"
+#include "seawall/engine/making.hpp"
+#include "seawall/policies/per_key/layer.hpp"
 
 namespace seawall {
 
@@ -40,73 +36,11 @@ struct per_key_snapshot {
   int holding_back = 0;
 };
 
-namespace detail {
-
-/// `holds_back`: forgetting the policy would let calls through that it would refuse. `has_short_note`: its
-/// quick note leaves the low half of the word free.
+/// `circuit_breaker`, `bulkhead`, `rate_limiter`, `adaptive_limiter`, `throttler`, or a user's gate. A policy
+/// whose `holds_back()` is true is kept, since forgetting it would let calls through that it would refuse.
 template <class P>
-struct keyed_traits;
-
-template <>
-struct keyed_traits<circuit_breaker> {
-  using options = circuit_breaker_options;
-  static constexpr bool has_short_note = true;
-
-  // Once its open time is over it would admit a probe. To keep it until one comes would be to keep it for
-  // good.
-  static bool holds_back(const circuit_breaker_snapshot& seen, const options& /*each*/) noexcept {
-    return seen.forced || seen.unhealthy || seen.retry_after > duration::zero() || seen.probes > 0;
-  }
-};
-
-template <>
-struct keyed_traits<rate_limiter> {
-  using options = rate_limit_options;
-  static constexpr bool has_short_note = true;
-
-  static bool holds_back(const rate_limiter_snapshot& seen, const options& each) noexcept {
-    return seen.available < each.burst;
-  }
-};
-
-template <>
-struct keyed_traits<bulkhead> {
-  using options = bulkhead_options;
-  static constexpr bool has_short_note = true;
-
-  static bool holds_back(const bulkhead_snapshot& seen, const options& each) noexcept {
-    return seen.in_use >= each.max_concurrent;
-  }
-};
-
-template <>
-struct keyed_traits<adaptive_limiter> {
-  using options = adaptive_limit_options;
-  static constexpr bool has_short_note = false;
-
-  static bool holds_back(const adaptive_limiter_snapshot& seen, const options& /*each*/) noexcept {
-    return seen.in_use >= seen.limit;
-  }
-};
-
-template <>
-struct keyed_traits<throttler> {
-  using options = throttle_options;
-  static constexpr bool has_short_note = false;
-
-  static bool holds_back(const throttler_snapshot& seen, const options& /*each*/) noexcept {
-    return seen.pass_rate < 1;
-  }
-};
-
-}  // namespace detail
-
-/// `circuit_breaker`, `bulkhead`, `rate_limiter`, `adaptive_limiter` or `throttler`.
-template <class P>
-concept keyable = requires { typename detail::keyed_traits<P>::options; };
-
-template <keyable P>
-using options_of = typename detail::keyed_traits<P>::options;
+concept keyable = gate<P> || (detail::built_in_policy<P> &&
+                              requires(const detail::state_of<P>& rule) { rule.holds_back(); });
 
 namespace detail {
 
@@ -116,11 +50,26 @@ struct keyed_options {
   per_key_options table;
 };
 
+/// Null where the table has no policy.
+template <class P>
+using keyed_handle = std::conditional_t<built_in_policy<P>, std::optional<P>, std::shared_ptr<P>>;
+
 template <class P>
 class keyed_rule {
+  using handle = keyed_handle<P>;
+
+  /// The quick note of the key's policy leaves the low half of the word free.
+  static constexpr bool is_quick = requires { state_of<P>::has_short_note; };
+  static constexpr bool is_reconfigurable =
+      requires(state_of<P>& one, const options_of<P>& each) { one.reconfigure(each); };
+
  public:
+  using options_type = keyed_options<P>;
   using state = state_of<P>;
   using index = std::uint32_t;
+
+  template <class R, class Find>
+  using layer_type = keyed_layer<keyed_rule>;
 
   keyed_rule(const keyed_options<P>& options, const std::shared_ptr<clock>& time)
       : table_((check(options), options.table.max_keys)), each_(options.each), time_(time) {
@@ -129,12 +78,14 @@ class keyed_rule {
 
   static void check(const keyed_options<P>& options) {
     check_between("per_key.max_keys", options.table.max_keys, 1, most_keys);
-    state::check(options.each);
+    check_options<P>(options.each);
   }
 
   // A key that comes after the swap gets the new options, and one that came before is visited.
-  SEAWALL_COLD void reconfigure(const options_of<P>& each) {
-    state::check(each);
+  SEAWALL_COLD void reconfigure(const options_of<P>& each)
+    requires is_reconfigurable
+  {
+    check_options<P>(each);
     options_of<P> old = each;  // a listener in it is destroyed under no lock
     const std::lock_guard one_at_a_time(reconfiguring_);
     {
@@ -151,13 +102,15 @@ class keyed_rule {
   }
 
   /// Fills a new table with the policies of one of another size, those that hold calls back first.
-  SEAWALL_COLD void go_on_from(const keyed_rule& earlier) {
+  SEAWALL_COLD void go_on_from(const keyed_rule& earlier)
+    requires is_reconfigurable
+  {
     for (const bool holding_back : {true, false}) {
       const auto copy = [&](index entry) {
-        const P& kept = earlier.policy(entry);
-        if (table_.size() == table_.capacity() || earlier.holds_back(kept) != holding_back) return index{0};
-        const auto none = [](const std::optional<P>&) { return false; };
-        return table_.find_or_add(earlier.table_.key_of(entry), [&] { return std::optional<P>(kept); }, none);
+        const handle& kept = earlier.policy(entry);
+        if (table_.size() == table_.capacity() || holds_back(kept) != holding_back) return index{0};
+        const auto none = [](const handle&) { return false; };
+        return table_.find_or_add(earlier.table_.key_of(entry), [&] { return kept; }, none);
       };
       earlier.table_.for_each(copy, [&](index added) {
         if (added != 0) unpin(added);
@@ -167,10 +120,10 @@ class keyed_rule {
 
   /// Zero if the table is full. The key is not too long.
   index pin(std::string_view key) {
-    const auto expendable = [&](const std::optional<P>& policy) {
-      if (policy_access::owners(*policy) != 1 || holds_back(*policy)) return false;
+    const auto expendable = [&](const handle& policy) {
+      if (owners_of(policy) != 1 || holds_back(policy)) return false;
       const std::lock_guard lock(each_mutex_);
-      if (&policy_access::rule(*policy) == changing_) evicted_in_change_ = policy;
+      if (&rule_in(policy) == changing_) evicted_in_change_ = policy;
       return true;
     };
     return table_.find_or_add(key, [&] { return make(); }, expendable);
@@ -178,11 +131,11 @@ class keyed_rule {
 
   SEAWALL_INLINE void unpin(index entry) noexcept { table_.unpin(entry); }
 
-  [[nodiscard]] const P& policy(index entry) const noexcept { return *table_[entry]; }
-  [[nodiscard]] state& rule(index entry) const noexcept { return policy_access::rule(policy(entry)); }
+  [[nodiscard]] const handle& policy(index entry) const noexcept { return table_[entry]; }
+  [[nodiscard]] state& rule(index entry) const noexcept { return rule_in(policy(entry)); }
 
   SEAWALL_INLINE bool quick_enter(quick_call& call, quick_note& note) noexcept
-    requires keyed_traits<P>::has_short_note
+    requires is_quick
   {
     const index entry = table_.try_find(call.options == nullptr ? std::string_view() : call.options->key);
     if (entry == 0) return false;
@@ -195,7 +148,7 @@ class keyed_rule {
   }
 
   SEAWALL_INLINE bool quick_leave(quick_call& call, quick_note note) noexcept
-    requires keyed_traits<P>::has_short_note
+    requires is_quick
   {
     if (!rule(entry_in(note)).quick_leave(call, note - entry_in(note))) return false;
     unpin(entry_in(note));
@@ -220,33 +173,40 @@ class keyed_rule {
   }
 
   void end_change() noexcept {
-    std::optional<P> evicted;  // destroyed after the lock is released
+    handle evicted;  // destroyed after the lock is released
     const std::lock_guard lock(each_mutex_);
     changing_ = nullptr;
     evicted.swap(evicted_in_change_);
   }
 
-  [[nodiscard]] bool holds_back(const P& one) const noexcept {
-    const auto seen = one.snapshot();
-    const std::lock_guard lock(each_mutex_);
-    return keyed_traits<P>::holds_back(seen, each_);
-  }
-
-  [[nodiscard]] std::optional<P> make() const {
-    const std::lock_guard lock(each_mutex_);
-    if constexpr (std::is_same_v<P, bulkhead>) {
-      return P(each_);
+  static state& rule_in(const handle& one) noexcept {
+    if constexpr (built_in_policy<P>) {
+      return policy_access::rule(*one);
     } else {
-      return P(each_, time_);
+      return *one;
     }
   }
 
-  key_table<std::optional<P>> table_;
+  static long owners_of(const std::optional<P>& one) noexcept { return policy_access::owners(*one); }
+  static long owners_of(const std::shared_ptr<P>& one) noexcept { return one.use_count(); }
+
+  static bool holds_back([[maybe_unused]] const handle& one) noexcept {
+    if constexpr (requires { rule_in(one).holds_back(); })
+      return try_or_handle([&] { return rule_in(one).holds_back(); }, [] { return true; });
+    return false;
+  }
+
+  [[nodiscard]] handle make() const {
+    const std::lock_guard lock(each_mutex_);
+    return make_handle<P>(each_, time_);
+  }
+
+  key_table<handle> table_;
   options_of<P> each_;
   const std::shared_ptr<clock> time_;
   mutable std::mutex each_mutex_;  // guards `each_` and the next two
   state* changing_ = nullptr;
-  std::optional<P> evicted_in_change_;
+  handle evicted_in_change_;
   std::mutex reconfiguring_;
 };
 
@@ -261,12 +221,15 @@ class per_key : public detail::policy_handle<detail::keyed_rule<P>> {
       : detail::policy_handle<detail::keyed_rule<P>>(
             detail::share<detail::keyed_rule<P>>(detail::keyed_options<P>{each, table}, time)) {}
 
+  /// A `std::optional<P>`, or for a user's gate a `std::shared_ptr<P>`.
+  using handle = detail::keyed_handle<P>;
+
   /// The key's policy, made if need be. It stays in the table while a copy of it is held. Nothing if the key
   /// is too long, or the table is full.
-  [[nodiscard]] std::optional<P> at(std::string_view key) const {
+  [[nodiscard]] handle at(std::string_view key) const {
     const auto entry = key.size() > detail::longest_key ? 0 : this->rule().pin(key);
-    if (entry == 0) return std::nullopt;
-    std::optional<P> found = this->rule().policy(entry);
+    if (entry == 0) return {};
+    handle found = this->rule().policy(entry);
     this->rule().unpin(entry);
     return found;
   }

@@ -1,23 +1,23 @@
 // The way through a rate limiter. A call that must wait has booked its permit, so it needs no queue.
 #pragma once
 
+#include "seawall/algorithms/pacer.hpp"
 #include "seawall/engine/call_machine.hpp"
-#include "seawall/policies/rate_limiter/rate_limiter.hpp"
 
 namespace seawall::detail {
 
-template <class Rule = in_slot<rate_rule>>
-struct rate_layer final : layer {
+template <class Find>
+struct rate_layer : pass_through {
   using memory = pacer::booking;
 
-  step enter(call_machine& call) const override { return may_start(call) ? book(call) : step::outward; }
+  static step enter(call_machine& call) { return call.may_start() ? book(call) : step::outward; }
 
-  step resume(call_machine& call, wake /*how*/) const override {
+  static step resume(call_machine& call, wake /*how*/) {
     if (!call.may_go_on()) {
-      Rule::of(call).cancel(call.remembered<memory>());
+      Find::of(call).cancel(call.remembered<memory>());
       return step::outward;
     }
-    return Rule::of(call).still_holds(lateness(call)) ? step::inward : book(call);
+    return Find::of(call).still_holds(lateness(call)) ? step::inward : book(call);
   }
 
  private:
@@ -28,7 +28,7 @@ struct rate_layer final : layer {
   }
 
   static step book(call_machine& call) {
-    const pacer::booking booked = Rule::of(call).book(call.remaining());
+    const pacer::booking booked = Find::of(call).book(call.remaining());
     if (!booked.granted) {
       call.refuse({errc::rate_limited, booked.wait});
       return step::outward;
@@ -41,8 +41,5 @@ struct rate_layer final : layer {
     return next;
   }
 };
-
-template <class R>
-struct layer_for<rate_rule, R> : std::type_identity<rate_layer<>> {};
 
 }  // namespace seawall::detail

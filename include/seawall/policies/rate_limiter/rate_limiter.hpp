@@ -6,13 +6,11 @@
 #include <memory>
 #include <mutex>
 
-#include "seawall/algorithms/pacer.hpp"
-#include "seawall/core/errors.hpp"
 #include "seawall/core/policy.hpp"
 #include "seawall/core/real_clock.hpp"
 #include "seawall/detail/check.hpp"
-#include "seawall/detail/memory.hpp"
 #include "seawall/detail/setting.hpp"
+#include "seawall/policies/rate_limiter/layer.hpp"
 
 namespace seawall {
 
@@ -37,8 +35,16 @@ namespace detail {
 
 class rate_rule : public idle_when_healthy {
  public:
+  using options_type = rate_limit_options;
+
+  template <class R, class Find>
+  using layer_type = rate_layer<Find>;
+
+  static constexpr bool has_short_note = true;
+
   rate_rule(const rate_limit_options& options, const std::shared_ptr<clock>& time)
       : max_wait_(checked(options, time).max_wait),
+        burst_(options.burst),
         time_(time),
         permits_(time->now(), options.permits, options.per, options.burst) {}
 
@@ -57,6 +63,7 @@ class rate_rule : public idle_when_healthy {
     const std::lock_guard lock(reconfiguring_);
     permits_.change_rate(*time_, options.permits, options.per, options.burst);
     max_wait_.set(options.max_wait);
+    burst_.set(options.burst);
   }
 
   /// `time_left` is until the call's deadline, which is too late to start.
@@ -82,6 +89,8 @@ class rate_rule : public idle_when_healthy {
     return {seen.available, seen.next_in};
   }
 
+  [[nodiscard]] bool holds_back() const noexcept { return snapshot().available < burst_.get(); }
+
  private:
   SEAWALL_COLD static const rate_limit_options& checked(const rate_limit_options& options,
                                                         const std::shared_ptr<clock>& time) {
@@ -91,6 +100,7 @@ class rate_rule : public idle_when_healthy {
   }
 
   setting<duration> max_wait_;
+  setting<int> burst_;
   const std::shared_ptr<clock> time_;
   std::mutex reconfiguring_;
   pacer permits_;

@@ -2,48 +2,43 @@
 #pragma once
 
 #include <cstddef>
-#include <exception>
-#include <memory>
-#include <optional>
-#include <utility>
 
 #include "seawall/engine/blocking_driver.hpp"
 #include "seawall/engine/owned_call.hpp"
-#include "seawall/policies/thread_pool/thread_pool.hpp"
+#include "seawall/policies/thread_pool/work_queue.hpp"
 
 namespace seawall::detail {
 
-/// The slots that a job uses. Its own pool stays the pipeline's alone, so that dropping the pipeline shuts
-/// it down; the pool's layer passes a call through when its slot is empty.
+/// The states that a job uses. Its own pool stays the pipeline's alone, so that dropping the pipeline shuts
+/// it down; the pool's layer passes a call through when its state is missing.
 struct job_stack : policy_stack {
-  SEAWALL_COLD job_stack(const machine_parts& parts, std::size_t pool_slot)
-      : policy_stack(parts.shared.env, parts.plan.count) {
-    for (std::size_t index = 0; index < parts.plan.count; ++index) {
-      const bool used = index >= parts.floor || index == parts.plan.classifier_position;
-      if (used && index != pool_slot) slots[index] = parts.shared.slots[index];
+  job_stack(const machine_parts& parts, std::size_t pool_position)
+      : policy_stack(parts.stack.env, parts.plan.count) {
+    plans = parts.stack.plans;
+    for (std::size_t position = 0; position < parts.plan.count; ++position) {
+      const bool used = position >= parts.floor || position == parts.plan.classifier_position;
+      if (used && position != pool_position) states[position] = parts.stack.states[position];
     }
   }
 };
 
-template <class R>
 class pool_job : public pool_task {
  public:
-  /// Runs the layers from `parts.floor` inwards, but for the one at `pool_slot`.
-  pool_job(call_scope& origin, const machine_parts& parts, std::size_t pool_slot,
-           shared_function<R(context&)> work)
-      : shared_(parts, pool_slot),
-        inherited_(origin),
-        cells_(parts.plan),
-        work_(std::move(work)),
-        driver_(origin.env, inherited_.options(), result_,
-                {parts.plan, shared_, cells_.data(), &operation_, parts.floor}) {}
+  /// Runs the layers from `parts.floor` inwards, but for the one at `pool_position`, on a copy of the
+  /// operation.
+  pool_job(call_scope& origin, const machine_parts& parts, std::size_t pool_position)
+      : stack_(parts, pool_position),
+        options_(origin),
+        memory_(parts.plan.memory_size()),
+        room_(parts.plan.result.make_room(parts.operation)),
+        driver_(options_.options(), *room_->result,
+                {parts.plan, stack_, memory_.data(), room_->operation, parts.floor}) {}
 
   void run() noexcept override {
     // A job always has options, so work that expired in the queue stops at its first gate or attempt.
-    const std::exception_ptr error = exception_from([&] { driver_.run(call().start()); });
-    if (error) callers_code_threw(call(), error);
+    call().guarded([&] { driver_.run(call().start()); });
     ended_late_ = call().out_of_time();
-    work_ = {};
+    room_->drop_operation();
   }
 
   [[nodiscard]] call_machine& call() noexcept { return driver_.call; }
@@ -53,42 +48,12 @@ class pool_job : public pool_task {
   ~pool_job() = default;
 
  private:
-  job_stack shared_;
-  owned_options inherited_;
-  owned_cells cells_;
-  shared_function<R(context&)> work_;
-  operation_ref<R> operation_{&work_};
-  outcome<R> result_ = outcome_access::make<R>();
+  job_stack stack_;
+  owned_options options_;
+  owned_memory memory_;
+  shared<inner_room> room_;
   blocking_driver driver_;
   bool ended_late_ = false;
 };
-
-/// A whole call that nobody waits for.
-template <class R>
-struct submitted_job final : pool_job<R> {
-  using pool_job<R>::pool_job;
-
-  void finish() noexcept override { end_call(this->call()); }
-};
-
-template <class R>
-std::optional<rejection> submit_to_pool(const policy_stack& shared, const call_plan& plan,
-                                        const call_options& options, shared_function<R(context&)> work) {
-  typed_record<void> record;
-  frame call(*shared.env, record, &options);
-  if (options.parent != nullptr) call.scope().own_notes();  // it outlives the attempt
-  if (call.may_go_on() && begin_call(call)) {
-    const auto job = std::make_shared<submitted_job<R>>(
-        call.scope(), machine_parts{plan, shared, nullptr, nullptr}, plan.first_hand_off, std::move(work));
-    job->call().scope().share_notes(call.scope());
-    const std::optional<errc> refusal =
-        static_cast<pool_rule*>(shared.slots[plan.first_hand_off].get())->queue().push(job);
-    if (!refusal) return std::nullopt;
-    call.speak_for(plan.first_hand_off);
-    call.refuse({*refusal});
-  }
-  end_call(call);
-  return rejection{record.code};
-}
 
 }  // namespace seawall::detail

@@ -6,15 +6,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "seawall/core/policy.hpp"
-#include "seawall/detail/check.hpp"
-#include "seawall/detail/lasting.hpp"
-#include "seawall/detail/memory.hpp"
-#include "seawall/detail/per_process.hpp"
+#include "seawall/detail/own_threads.hpp"
 #include "seawall/detail/setting.hpp"
-#include "seawall/policies/thread_pool/work_queue.hpp"
-#include "seawall/policies/thread_pool/workers.hpp"
+#include "seawall/engine/plan.hpp"
 
 namespace seawall {
 
@@ -35,61 +32,58 @@ struct thread_pool_snapshot {
 
 namespace detail {
 
+class work_queue;
+class workers;
+
+struct pool_layer : pass_through {
+  struct job;
+  using memory = std::shared_ptr<job>;
+
+  static constexpr bool hands_off = true;
+
+  static step enter(call_machine& call);
+  static step resume(call_machine& call, wake how);
+  static bool withdraw(call_machine& call) noexcept;
+  static void drop_owner(const void* state, std::shared_ptr<const void>& owner) noexcept;
+};
+
+/// Queues a whole call on the plan's first pool. `operation` is an `operation_ref` of the plan's type.
+std::optional<rejection> submit_to_pool(const policy_stack& stack, const call_plan& plan,
+                                        const call_options& options, const void* operation);
+
 /// A forked child starts workers of its own, when it first uses the pool.
 class pool_rule : pinned {
  public:
-  explicit pool_rule(const thread_pool_options& options) : options_(options) {
-    check(options);
-    own_workers();
-  }
+  using options_type = thread_pool_options;
 
-  ~pool_rule() { workers_.destroy(); }
+  template <class R, class Find>
+  using layer_type = pool_layer;
+
+  explicit pool_rule(const thread_pool_options& options);
+
+  ~pool_rule();
 
   static void check(const thread_pool_options& options) {
     check_between("thread_pool.threads", options.threads, 1, 10'000);
     check_at_least("thread_pool.max_queued", options.max_queued, 0);
   }
 
-  void reconfigure(const thread_pool_options& options) {
-    check(options);
-    own_workers().resize(options.threads, options.max_queued, [&] { options_.set(options); });
-  }
+  void reconfigure(const thread_pool_options& options);
 
-  void stop() {
-    stopped_.set(true);
-    own_workers().stop();
-  }
+  void stop();
 
   /// A closed one, in a forked child that cannot start the threads.
-  [[nodiscard]] work_queue& queue() const noexcept {
-    return *try_or_handle([&] { return &own_workers().queue(); }, closed_queue);
-  }
+  [[nodiscard]] work_queue& queue() const noexcept;
 
   // A task that a free worker is about to take counts as running.
-  [[nodiscard]] thread_pool_snapshot snapshot() const noexcept {
-    const workers* const own = workers_.find();
-    if (own == nullptr) return {0, 0, options_.get().threads, options_.get().max_queued};
-    const work_queue::load load = own->queue().current_load();
-    const int starting = smaller(load.waiting, larger(load.threads - load.running, 0));
-    return {load.running + starting, load.waiting - starting, load.threads, load.max_queued};
-  }
+  [[nodiscard]] thread_pool_snapshot snapshot() const noexcept;
 
   /// The `drop_without_waiting` of the binary that made this pool, and so will run its destructor.
-  [[nodiscard]] workers::dropper dropper() const noexcept { return dropper_; }
+  void (*const dropper)(std::shared_ptr<const void>) noexcept = &drop_without_waiting;
 
  private:
-  workers& own_workers() const {
-    const thread_pool_options size = options_.get();
-    return workers_.get(size.threads, size.max_queued, stopped_.get());
-  }
+  workers& own_workers() const;
 
-  SEAWALL_COLD static work_queue* closed_queue() noexcept {
-    static lasting<work_queue> queue;
-    queue->close();
-    return &*queue;
-  }
-
-  const workers::dropper dropper_ = &workers::drop_without_waiting;
   // Kept outside the workers' locks, which a fork can leave locked.
   setting<thread_pool_options> options_;
   setting<bool> stopped_;
@@ -116,3 +110,8 @@ class thread_pool : public detail::policy_handle<detail::pool_rule> {
 };
 
 }  // namespace seawall
+
+#ifndef SEAWALL_SEPARATE_COMPILATION
+#include "seawall/policies/thread_pool/layer.ipp"
+#include "seawall/policies/thread_pool/thread_pool.ipp"
+#endif

@@ -16,10 +16,10 @@ namespace seawall::detail {
 
 class pool_task : public list_node {
  public:
-  /// On a worker, holding a slot.
+  /// On a worker, which counts as busy.
   virtual void run() noexcept = 0;
 
-  /// On the same worker, once the slot is free: whoever this wakes can have it.
+  /// On the same worker, once it counts as free: whoever this wakes can have it.
   virtual void finish() noexcept = 0;
 
  protected:
@@ -99,7 +99,7 @@ class work_queue {
     server self;
     while (std::shared_ptr<pool_task> task = take(self)) {
       task->run();
-      free_slot();
+      count_as_free();
       const callbacks_in_progress::entry counted(callbacks);
       task->finish();
       task.reset();
@@ -135,7 +135,7 @@ class work_queue {
     return std::move(tasks_.pop_front().self_);
   }
 
-  void free_slot() noexcept {
+  void count_as_free() noexcept {
     const std::lock_guard lock(mutex_);
     --running_;
   }

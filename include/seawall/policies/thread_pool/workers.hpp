@@ -2,7 +2,6 @@
 #pragma once
 
 #include <exception>
-#include <memory>
 #include <mutex>
 #include <utility>
 
@@ -18,8 +17,6 @@ namespace seawall::detail {
 
 class workers : pinned {
  public:
-  using dropper = void (*)(std::shared_ptr<const void>) noexcept;
-
   workers(int threads, int max_queued, bool stopped) {
     if (stopped) queue().close();
     resize(threads, max_queued, [] {});
@@ -28,13 +25,6 @@ class workers : pinned {
   ~workers() {
     must_not_wait() ? queue().close() : stop();
     if (worker_list left = staff_->take_all(); !left.empty()) orphans_.adopt(std::move(left));
-  }
-
-  /// Any pool that goes with `owner` finishes its work in the background.
-  static void drop_without_waiting(std::shared_ptr<const void> owner) noexcept {
-    const bool before = std::exchange(must_not_wait(), true);
-    owner.reset();
-    must_not_wait() = before;
   }
 
   /// If a thread cannot be started, throws, and those that did start have been joined. Otherwise calls
@@ -87,11 +77,6 @@ class workers : pinned {
     std::mutex roster;
     worker_list threads;
   };
-
-  SEAWALL_ONE_PER_PROCESS static bool& must_not_wait() noexcept {
-    thread_local bool flag = false;
-    return flag;
-  }
 
   SEAWALL_COLD void start(int count, worker_list& into) const {
     const shared_function<void(worker&)> life = [own = staff_,

@@ -9,13 +9,12 @@
 #include <memory>
 #include <mutex>
 
-#include "seawall/core/gate.hpp"
 #include "seawall/core/policy.hpp"
 #include "seawall/core/real_clock.hpp"
 #include "seawall/detail/atomic.hpp"
 #include "seawall/detail/check.hpp"
-#include "seawall/detail/memory.hpp"
 #include "seawall/detail/setting.hpp"
+#include "seawall/engine/layer.hpp"
 #include "seawall/policies/throttler/recent_counts.hpp"
 
 namespace seawall {
@@ -44,6 +43,8 @@ namespace detail {
 
 class throttle_rule {
  public:
+  using options_type = throttle_options;
+
   struct permit {};
 
   throttle_rule(const throttle_options& options, const std::shared_ptr<clock>& time)
@@ -121,6 +122,8 @@ class throttle_rule {
     }
     return seen;
   }
+
+  [[nodiscard]] bool holds_back() const noexcept { return pass_rate(priority::normal, current_slice()) < 1; }
 
  private:
   struct counts {

@@ -6,8 +6,7 @@
 #pragma once
 
 #include "seawall/core/policy.hpp"
-#include "seawall/detail/check.hpp"
-#include "seawall/detail/memory.hpp"
+#include "seawall/engine/layer.hpp"
 #include "seawall/engine/time_limit.hpp"
 
 namespace seawall {
@@ -21,25 +20,20 @@ struct timeout_options {
 
 namespace detail {
 
-class timeout_rule : public deadline_rule {
+/// A strategy. The engine sets the deadline, and deals with what comes late.
+class timeout_rule {
  public:
-  explicit timeout_rule(const timeout_options& options)
-      : deadline_rule(options.keep_late_value), limit_(options.limit) {
+  using options_type = timeout_options;
+
+  explicit timeout_rule(const timeout_options& options) : options_(options) {
     check_positive("timeout.limit", options.limit);
   }
 
-  [[nodiscard]] SEAWALL_INLINE time_point deadline_from_now(const environment& env) const noexcept {
-    return after(env.time.exactly_now(), limit_);
-  }
-
-  [[nodiscard]] scope enter(frame& call, time_point deadline) const noexcept {
-    return deadline_rule::enter(call, deadline, limit_);
-  }
-
-  void leave(const scope& entered, frame& call) const { deadline_rule::leave(entered, call, limit_); }
+  [[nodiscard]] duration time_limit() const noexcept { return options_.limit; }
+  [[nodiscard]] bool keeps_late_values() const noexcept { return options_.keep_late_value; }
 
   SEAWALL_INLINE bool quick_enter(quick_call& call, quick_note& note) const noexcept {
-    const time_point deadline = deadline_from_now(call.env);
+    const time_point deadline = after(call.env.time.exactly_now(), time_limit());
     call.deadline = smaller(call.deadline, deadline);
     note = to_note(deadline);
     return true;
@@ -47,13 +41,13 @@ class timeout_rule : public deadline_rule {
 
   SEAWALL_INLINE bool quick_leave(const quick_call& call, quick_note note) const noexcept {
     if (call.env.fair.is_in_doubt()) [[unlikely]] {
-      time_by_timeout(call.env, time_in(note), limit_);
+      time_by_timeout(call.env, time_in(note), time_limit());
     }
     return !call.env.time.has_reached(time_in(note));
   }
 
  private:
-  duration limit_;
+  timeout_options options_;
 };
 
 }  // namespace detail

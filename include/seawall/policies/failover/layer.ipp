@@ -2,28 +2,17 @@
 // of them is in its notes, which it makes at its first failure unless a hedge or a pool has already.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <type_traits>
-#include <utility>
-
-#include "seawall/engine/call_machine.hpp"
+#include "seawall/core/call_notes.hpp"
 #include "seawall/policies/failover/failover.hpp"
 
 namespace seawall::detail {
 
-class failover_layer final : public layer {
+class failover_steps {
  public:
-  struct memory {
-    breaker_ticket ticket;
-    int attempts;  ///< made before it came to this endpoint
-    endpoint_id outer;
-    std::uint8_t visits;
-    bool is_noted;  ///< the call had its notes by then
-  };
+  using memory = failover_layer::memory;
 
-  step enter(call_machine& call) const override {
-    if (!may_start(call)) return step::outward;
+  static step enter(call_machine& call) {
+    if (!call.may_start()) return step::outward;
     auto& rule = call.state<failover_rule>();
     const std::size_t count = rule.count();
     const std::size_t first = rule.first(count);
@@ -34,7 +23,7 @@ class failover_layer final : public layer {
     return go_out(call);
   }
 
-  step leave(call_machine& call) const override {
+  static step leave(call_machine& call) {
     const call_record& result = call.result;
     const auto& visit = call.remembered<memory>();
     if (!result.ok()) return leave_after_failure(call);
@@ -162,7 +151,12 @@ class failover_layer final : public layer {
   }
 };
 
-template <class R>
-struct layer_for<failover_rule, R> : std::type_identity<failover_layer> {};
+SEAWALL_SOURCE step failover_layer::enter(call_machine& call) {
+  return failover_steps::enter(call);
+}
+
+SEAWALL_SOURCE step failover_layer::leave(call_machine& call) {
+  return failover_steps::leave(call);
+}
 
 }  // namespace seawall::detail

@@ -1,28 +1,15 @@
 // The way through a cache: a call reads a fresh value, loads one, or waits for the call that is loading it.
 #pragma once
 
-#include <exception>
-#include <memory>
-#include <string_view>
-#include <type_traits>
-#include <utility>
-
-#include "seawall/engine/call_machine.hpp"
 #include "seawall/policies/cache/cache.hpp"
 
 namespace seawall::detail {
 
-/// All that does not depend on the value's type. What copies a value may throw.
-class basic_cache_layer : public layer {
+class cache_steps {
  public:
-  struct memory {
-    shared<cache_load> load{};   ///< that the call leads or follows
-    cache_store::index key = 0;  ///< zero if it goes past the cache
-    bool has_missed = false;
-    bool saw_ignored = false;  ///< a load that it followed ended `ignored`
-  };
+  using memory = cache_layer::memory;
 
-  step enter(call_machine& call) const final {
+  static step enter(call_machine& call) {
     const call_options* const options = call.scope().options;
     // A write is not answered with another's result.
     if (options == nullptr || options->cache_key.empty() || !options->idempotent) {
@@ -37,15 +24,11 @@ class basic_cache_layer : public layer {
     }
     call.remember(memory{});
     const bool pinned =
-        guarded(call, [&] { call.remembered<memory>().key = store(call).pin(options->cache_key); });
+        call.guarded([&] { call.remembered<memory>().key = store(call).pin(options->cache_key); });
     return pinned ? look_up(call) : go_out(call);
   }
 
-  bool withdraw(call_machine& call) const noexcept final {
-    return store(call).withdraw(*call.remembered<memory>().load, call.place());
-  }
-
-  step resume(call_machine& call, wake how) const final {
+  static step resume(call_machine& call, wake how) {
     const shared<cache_load> load = std::exchange(call.remembered<memory>().load, {});
     if (how == wake::withdrawn) return look_up(call);
     if (!answers(*load, call)) {
@@ -60,11 +43,11 @@ class basic_cache_layer : public layer {
     call.result.only_once = own.only_once;
     call.result.maybe_applied = call.result.maybe_applied || own.maybe_applied;
     call.result.from_cache = call.result.ok() && !call.result.from_fallback;
-    if (load->value) guarded(call, [&] { copy_out(load->value, call); });
+    if (load->value) call.guarded([&] { store(call).copy_out(load->value, call.result); });
     return go_out(call);
   }
 
-  step leave(call_machine& call) const final {
+  static step leave(call_machine& call) {
     const auto& held = call.remembered<memory>();
     if (!held.load) return go_out(call);
     cache_load& load = *held.load;
@@ -75,7 +58,7 @@ class basic_cache_layer : public layer {
     load.key_hash = load.answers == audience::same_kind ? std::hash<std::string_view>()(call.key()) : 0;
     load.level = call.priority();
     load.record = result;
-    const auto copy_value = [&] { load.value = copy_in(call); };
+    const auto copy_value = [&] { load.value = store(call).copy_in(call.result); };
     if (load.answers != audience::nobody && result.has_value && exception_from(copy_value))
       load.answers = audience::nobody;
 
@@ -85,13 +68,8 @@ class basic_cache_layer : public layer {
     return go_out(call);
   }
 
- protected:
-  ~basic_cache_layer() = default;
-
  private:
-  [[nodiscard]] virtual cache_store& store(const call_machine& call) const noexcept = 0;
-  [[nodiscard]] virtual shared_object copy_in(call_machine& call) const = 0;
-  virtual void copy_out(const shared_object& value, call_machine& call) const = 0;
+  static cache_store& store(const call_machine& call) noexcept { return call.state<cache_store>(); }
 
   using audience = cache_load::audience;
 
@@ -113,21 +91,14 @@ class basic_cache_layer : public layer {
     return call.priority() <= load.level && std::hash<std::string_view>()(call.key()) == load.key_hash;
   }
 
-  template <class Body>
-  static bool guarded(call_machine& call, Body body) {
-    const std::exception_ptr error = exception_from(body);
-    if (error) callers_code_threw(call, error);
-    return !error;
-  }
-
-  step look_up(call_machine& call) const {
+  static step look_up(call_machine& call) {
     auto& held = call.remembered<memory>();
     if (!call.may_go_on()) return go_out(call);
     if (held.key == 0) return step::inward;
 
     const auto place = [&]() -> waiter& { return call.new_place(waiting_for::another_call); };
     cache_store::visit found{};
-    if (!guarded(call, [&] { found = store(call).arrive(held.key, call.scope(), place); }))
+    if (!call.guarded([&] { found = store(call).arrive(held.key, call.scope(), place); }))
       return go_out(call);
     if (found.part == cache_store::role::reader) {
       if (answer(call, found.value)) call.notify(event_kind::cache_hit);
@@ -140,9 +111,9 @@ class basic_cache_layer : public layer {
     return next;
   }
 
-  bool answer(call_machine& call, const shared_object& value) const {
+  static bool answer(call_machine& call, const shared_object& value) {
     call.drop_value();
-    if (!guarded(call, [&] { copy_out(value, call); })) return false;
+    if (!call.guarded([&] { store(call).copy_out(value, call.result); })) return false;
     call.result.judge(verdict::success());
     call.result.exception = nullptr;
     call.result.from_fallback = false;
@@ -150,7 +121,7 @@ class basic_cache_layer : public layer {
     return true;
   }
 
-  step go_out(call_machine& call) const {
+  static step go_out(call_machine& call) {
     auto& held = call.remembered<memory>();
     if (held.key != 0) {
       if (call.result.judgement().is_failure() && !call.cancelled()) answer_failure(call, held.key);
@@ -160,7 +131,7 @@ class basic_cache_layer : public layer {
     return step::outward;
   }
 
-  void answer_failure(call_machine& call, cache_store::index key) const {
+  static void answer_failure(call_machine& call, cache_store::index key) {
     const cache_store::last_value last = store(call).last_good(key);
     if (!last.value) return;
     call.notify(last.stale ? event_kind::stale_served : event_kind::cache_hit);
@@ -168,30 +139,16 @@ class basic_cache_layer : public layer {
   }
 };
 
-template <class T>
-class cache_layer final : public basic_cache_layer {
-  static typed_record<T>& record(const call_machine& call) noexcept {
-    return outcome_access::record(call.outcome_as<T>());
-  }
+SEAWALL_SOURCE step cache_layer::enter(call_machine& call) {
+  return cache_steps::enter(call);
+}
 
-  [[nodiscard]] cache_store& store(const call_machine& call) const noexcept override {
-    return call.state<cache_rule<T>>();
-  }
+SEAWALL_SOURCE step cache_layer::leave(call_machine& call) {
+  return cache_steps::leave(call);
+}
 
-  [[nodiscard]] shared_object copy_in(call_machine& call) const override {
-    return share<T>(std::as_const(record(call).box->get()));
-  }
-
-  void copy_out(const shared_object& value, call_machine& call) const override {
-    record(call).store([&]() -> T { return *static_cast<const T*>(value.get()); });
-  }
-};
-
-template <class T, class R>
-struct layer_for<cache_rule<T>, R> : std::type_identity<cache_layer<T>> {};
-
-template <class T, class R>
-inline constexpr misuse misuse_of<cache_rule<T>, R> =
-    std::is_same_v<T, R> ? misuse::none : misuse::cached_type;
+SEAWALL_SOURCE step cache_layer::resume(call_machine& call, wake how) {
+  return cache_steps::resume(call, how);
+}
 
 }  // namespace seawall::detail

@@ -47,9 +47,7 @@ class config_review {
       policy_review(placed, index, warnings_).run();
       const shared<policy_entry>& budget = placed[index].entry->budget;
       if (budget && budget->kind == nullptr) review_alone(use(budget->used));
-      const auto* const retries = placed[index].as<retry_options>();
-      if (retries != nullptr && retries->max_attempts > 1 && !retries->budget && !budget)
-        retry_without_budget_ = placed[index].path;
+      if (placed[index].facts().lacks_budget && !budget) retry_without_budget_ = placed[index].path;
     }
   }
 
@@ -58,7 +56,7 @@ class config_review {
   // Code may find a shared policy by its name, so being unused is no sign by itself.
   void review_unused(const std::string& name, const placed_policy& policy) {
     review_alone(policy);
-    if (policy.as<retry_budget_options>() == nullptr || retry_without_budget_.empty()) return;
+    if (policy.entry->kind->stands_in_pipelines() || retry_without_budget_.empty()) return;
     warnings_.add("shared." + name, "is the budget of no retry, and " + retry_without_budget_ + " has none");
   }
 
@@ -80,8 +78,8 @@ class config_review {
 
 }  // namespace detail
 
-SEAWALL_COLD std::vector<config_warning> configuration::warnings() const {
-  detail::config_checker::check(*this);
+SEAWALL_COLD_SOURCE std::vector<config_warning> configuration::warnings() const {
+  detail::check_configuration(*this);
   return detail::config_review::of(*this);
 }
 

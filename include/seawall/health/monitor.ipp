@@ -4,6 +4,7 @@
 // sets the timer for the next round, so rounds never overlap, and their counts need no lock of their own.
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
@@ -14,10 +15,8 @@
 #include <utility>
 
 #include "seawall/core/timer_queue.hpp"
-#include "seawall/detail/atomic.hpp"
-#include "seawall/health/options.hpp"
 #include "seawall/health/probe_runner.hpp"
-#include "seawall/policies/circuit_breaker/circuit_breaker.hpp"
+#include "seawall/health_check.hpp"
 
 namespace seawall::detail {
 
@@ -139,7 +138,7 @@ class health_monitor : public std::enable_shared_from_this<health_monitor> {
     const call_record result = probed ? *probed : missed_round();
     if (!count(result.judgement())) return;
     const time_point next = after(env_.time.now(), options_.interval);
-    typed_record<void> record{result, {}};
+    call_record record = result;
     const frame round(env_, record, nullptr);
     round.notify(result.ok() ? event_kind::call_succeeded : event_kind::call_failed);
     if (!is_stopped()) tell_breaker(round);
@@ -217,3 +216,27 @@ class health_monitor : public std::enable_shared_from_this<health_monitor> {
 };
 
 }  // namespace seawall::detail
+
+namespace seawall {
+
+SEAWALL_COLD_SOURCE void health_check::begin(const circuit_breaker& breaker, detail::blocking_probe probe,
+                                             const health_check_options& options) {
+  monitor_ = std::make_shared<detail::health_monitor>(breaker, std::move(probe), options);
+  monitor_->begin();
+}
+
+SEAWALL_COLD_SOURCE void health_check::begin(const circuit_breaker& breaker, detail::callback_probe probe,
+                                             const health_check_options& options) {
+  monitor_ = std::make_shared<detail::health_monitor>(breaker, std::move(probe), options);
+  monitor_->begin();
+}
+
+SEAWALL_COLD_SOURCE health_check::~health_check() {
+  if (monitor_) monitor_->stop();
+}
+
+SEAWALL_COLD_SOURCE health_check_snapshot health_check::snapshot() const noexcept {
+  return monitor_ ? monitor_->snapshot() : health_check_snapshot{};
+}
+
+}  // namespace seawall

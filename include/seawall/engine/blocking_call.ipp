@@ -1,0 +1,51 @@
+// A machine takes a call over. Nothing is done twice.
+#pragma once
+
+#include "seawall/engine/blocking_call.hpp"
+#include "seawall/engine/blocking_driver.hpp"
+#include "seawall/engine/call_steps.hpp"
+
+namespace seawall::detail {
+
+SEAWALL_COLD void take_over_attempt(call_machine& call, const attempt_report& from,
+                                    const std::exception_ptr& unmoved) {
+  count_attempt(call);
+  if (from.scope != nullptr) {
+    from.scope->release_resources();
+    call.scope().reported = from.scope->reported;
+    call.scope().set_attempt_began(from.scope->attempt_began());
+    call.scope().hear_child(from.scope->children_said.load(relaxed));
+    call.scope().share_notes(*from.scope);
+  }
+  if (from.stage == attempt_stage::unwinding) resume_unwinding();
+  if (from.stage == attempt_stage::operation_threw) return attempt_threw(call, from.thrown->take());
+  if (from.stage == attempt_stage::classifier_threw) return classifier_threw(call, from.thrown->take());
+  unmoved ? attempt_threw(call, unmoved) : end_attempt(call, from.judged);
+}
+
+SEAWALL_SOURCE void run_blocking(const call_plan& plan, const policy_stack& stack, const void* operation,
+                                 const call_options* options, call_record& result,
+                                 const quick_progress& from) {
+  layer_memory<1024> own(from.memory == nullptr ? plan.memory_size() : 0);
+  blocking_driver driver(options, result,
+                         {plan, stack, from.memory == nullptr ? own.data() : from.memory, operation});
+  call_machine& call = driver.call;
+  for (std::size_t position = 0; position != from.depth; ++position) call.adopt(from.notes[position]);
+  if (from.attempt != nullptr) take_over_attempt(call, *from.attempt, from.unmoved);
+
+  if (from.answer != nullptr) {
+    driver.run(call.obey(*from.answer));
+  } else if (from.attempt != nullptr) {
+    driver.run(call.go_outward());
+  } else if (from.depth != 0 || begin_call(call)) {
+    driver.run(call.start());
+  }
+  end_call(call);
+}
+
+SEAWALL_SOURCE void announce_quick_success(const environment& env, const call_options* options) {
+  event happened{.kind = event_kind::call_succeeded, .attempt = 1};
+  notify_listeners(env, happened, options);
+}
+
+}  // namespace seawall::detail
