@@ -41,6 +41,28 @@ auto open_breaker() {
   };
 }
 
+struct idle_gate {
+  struct permit {};
+  static seawall::admission<permit> acquire(const seawall::context& /*ctx*/) { return permit{}; }
+  static void complete(permit /*held*/, seawall::verdict /*result*/, const seawall::context& /*ctx*/) {}
+};
+
+/// Would repeat a call that returns a negative number.
+struct idle_strategy {
+  struct per_call {
+    bool has_repeated = false;
+  };
+  static seawall::decision before(per_call& /*mine*/, const seawall::context& /*ctx*/) {
+    return seawall::decision::run();
+  }
+  static seawall::decision after(per_call& mine, const seawall::context& /*ctx*/,
+                                 const seawall::outcome<int>& result) {
+    if (!result.has_value() || result.value() >= 0 || std::exchange(mine.has_repeated, true))
+      return seawall::decision::finish();
+    return seawall::decision::run();
+  }
+};
+
 /// Makes 10,000 keys known, and then goes through `in_use` of them, in an order that defeats prefetching.
 template <class Pipeline>
 auto keyed(Pipeline policies, std::string seawall::call_options::* field, std::size_t in_use = 10'000) {
@@ -79,6 +101,10 @@ void bench::add_policies() {
   add({"breaker, open: rejection", target{0.6, clock_unit}}, open_breaker());
 
   add({"retry"}, healthy(start().retry().build()));
+  add({"retry + a user's gate", target{1, mutex_unit, "retry"}},
+      healthy(start().retry().with(idle_gate()).build()));
+  add({"retry + a user's strategy", target{1, mutex_unit, "retry"}},
+      healthy(start().retry().with(idle_strategy()).build()));
   add({"retry with a budget", target{1, mutex_unit, "retry"}},
       healthy(start().retry({.budget = seawall::retry_budget()}).build()));
   add({"rate limiter", target{1.3, clock_unit}},

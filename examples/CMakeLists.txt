@@ -24,6 +24,9 @@ seawall_add_example(fallback PRINTS
   "live: 21 C" "cached: 21 C .from a fallback" "default: no forecast .from a fallback" "mistake: ignored")
 seawall_add_example(custom_policy PRINTS
   "call 2: transient" "call 3: success" "call 4: success" "call 5: rate_limited after 0 attempts")
+seawall_add_example(token_refresh PRINTS "8 callers placed 8 orders, with 1 login")
+seawall_add_example(polling PRINTS
+  "blocking: 200 after 4 requests" "async: 200 after 4 requests" "never done: 202 after . requests .stopped: deadline")
 
 seawall_add_example(overload PRINTS "full_jitter" "With a budget" "Targets missed: 0")
 target_compile_definitions(example_overload PRIVATE CHART_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")

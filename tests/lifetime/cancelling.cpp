@@ -65,6 +65,43 @@ SCENARIO(cancel_in_stop_callback) {
   REQUIRE(called);
 }
 
+/// Its thread is cancelled in the member that `step` names, on the quick path or after a repeat.
+struct cancelled_strategy {
+  struct per_call {
+    std::shared_ptr<int> held;
+    int asked = 0;
+  };
+
+  decision before(per_call& mine, const context& /*ctx*/) const {
+    mine.held = token;
+    return ask(mine, decision::run());
+  }
+  decision after(per_call& mine, const context& /*ctx*/, const any_outcome& /*result*/) const {
+    return ask(mine, decision::run());
+  }
+  decision ask(per_call& mine, decision answer) const {
+    if (++mine.asked == step) ::pthread_cancel(::pthread_self()), ::pthread_testcancel();
+    return answer;
+  }
+
+  int step = 0;
+  std::shared_ptr<int> token = std::make_shared<int>();
+};
+
+SCENARIO(cancel_in_a_strategy) {
+  const bulkhead permits;
+  const auto outer = std::make_shared<cancelled_strategy>();
+  const auto inner = std::make_shared<cancelled_strategy>();
+  const auto policies = pipeline_builder("strategies").with(outer).with(permits).with(inner).build();
+  for (inner->step = 1; inner->step <= 3; ++inner->step) {
+    bool has_returned = false;
+    std::thread([&] { has_returned = policies.call([] { return true; }); }).join();
+    REQUIRE(!has_returned);
+    REQUIRE(permits.snapshot().in_use == 0);
+    REQUIRE(outer->token.use_count() == 1 && inner->token.use_count() == 1);
+  }
+}
+
 // Each waits for a thread.
 SCENARIO(cancel_in_destructors) {
   progress started;

@@ -75,6 +75,50 @@ void pools() {
 #endif
 }
 
+struct strategy {
+  struct per_call {};
+#if defined(BEFORE_WITHOUT_PER_CALL)
+  static seawall::decision before(const seawall::context&);
+#elif defined(BEFORE_RETURNS_BOOL)
+  static bool before(per_call&, const seawall::context&);
+#elif defined(AFTER_OTHER_RESULT)
+  static seawall::decision after(per_call&, const seawall::context&, seawall::outcome<long>&);
+#elif defined(AFTER_TEMPLATE)
+  template <class R>
+  static seawall::decision after(per_call&, seawall::outcome<R>&);
+#elif defined(DEADLINE_AS_DURATION)
+  static seawall::duration deadline(per_call&, const seawall::context&);
+#elif defined(MISSPELT_MEMBER)
+  static seawall::decision befor(per_call&, const seawall::context&);
+#else
+  template <class R>
+  static seawall::decision after(per_call&, const seawall::context&, seawall::outcome<R>&);
+#endif
+};
+
+struct gate {
+  static seawall::admission<int> acquire(const seawall::context&);
+#if defined(COMPLETE_WITHOUT_VERDICT)
+  static void complete(int, const seawall::context&);
+#else
+  static void complete(int, seawall::verdict, const seawall::context&);
+#endif
+};
+
+void own_policies() {
+  stack().with(std::make_shared<strategy>()).with(gate()).build().call(number);
+}
+
+void arguments() {
+#if defined(TIMEOUT_WITHOUT_UNIT)
+  stack().timeout(300).build().call(number);
+#elif defined(CONTEXT_BY_VALUE)
+  stack().build().call([](seawall::context ctx) { return ctx.attempt(); });
+#else
+  stack().build().call([](seawall::context& ctx) { return ctx.attempt(); });
+#endif
+}
+
 void caches() {
 #if defined(CACHED_TYPE)
   stack().cache<long>().build().call(number);

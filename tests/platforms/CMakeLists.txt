@@ -17,7 +17,7 @@ add_subdirectory(${root}/tests tests)
 # Every core header must bear the macros of <windows.h>, and must link when two sources include it.
 if(WIN32)
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${root}/include ${root}/include/*.hpp)
-  list(FILTER headers EXCLUDE REGEX "^seawall/(adapters/|process/|process_pool[.]hpp)")
+  list(FILTER headers EXCLUDE REGEX "^seawall/(adapters/|process/|process_pool[.]hpp|src[.]hpp)")
   list(TRANSFORM headers REPLACE "^.+$" "#include <\\0>\n")
   string(JOIN "" includes ${headers})
   file(CONFIGURE OUTPUT windows_first.cpp CONTENT "#include <windows.h>\n@includes@" @ONLY)

@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "seawall/core/timer_queue.hpp"
 #include "seawall/seawall.hpp"
 
 namespace stress {

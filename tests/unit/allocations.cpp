@@ -164,6 +164,26 @@ TEST(allocations, none_in_an_adaptive_limit) {
   EXPECT_EQ(allocations_when_healthy(plain.adaptive_limit().build()), 0);
 }
 
+struct idle_gate {
+  static admission<int> acquire(const context& /*ctx*/) { return 0; }
+  static void complete(int /*permit*/, verdict /*result*/, const context& /*ctx*/) {}
+};
+
+struct idle_strategy {
+  struct per_call {
+    std::array<char, 200> room;
+  };
+  static decision before(per_call& /*mine*/, const context& /*ctx*/) { return decision::run(); }
+  static decision after(per_call& /*mine*/, const context& /*ctx*/, outcome<int>& /*result*/) {
+    return decision::finish();
+  }
+};
+
+TEST(allocations, none_in_a_users_gate_or_strategy) {
+  EXPECT_EQ(allocations_when_healthy(plain.with(idle_gate()).retry().with(idle_strategy()).build()), 0);
+  EXPECT_EQ(allocations_when_healthy(plain.with(idle_strategy()).failover().build()), 0);
+}
+
 TEST(allocations, none_in_a_throttle) {
   EXPECT_EQ(allocations_when_healthy(plain.throttle().build()), 0);
 }

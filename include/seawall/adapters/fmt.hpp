@@ -88,6 +88,7 @@ inline std::string describe(const event& happened) {
   const auto add = [&](std::string_view key, const auto& value) {
     line += fmt::format(" {}={}", key, describe(value));
   };
+  if (!happened.name.empty()) line.append(" name=").append(happened.name);
   if (!happened.key.empty()) line += " key=" + quoted_text(happened.key);
   if (happened.endpoint) line += fmt::format(" endpoint={}", *happened.endpoint);
 

@@ -25,18 +25,18 @@ namespace seawall::detail {
 inline constexpr int worker_channel = 3;
 inline constexpr int worker_lifeline = 4;  ///< nothing is written to it: it closes when the host is gone
 
-class descriptor {
+class file_descriptor {
  public:
-  descriptor() = default;
-  explicit descriptor(int number) noexcept : number_(number) {}
-  descriptor(descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  file_descriptor() = default;
+  explicit file_descriptor(int number) noexcept : number_(number) {}
+  file_descriptor(file_descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
 
-  descriptor& operator=(descriptor other) noexcept {
+  file_descriptor& operator=(file_descriptor other) noexcept {
     std::swap(number_, other.number_);
     return *this;
   }
 
-  ~descriptor() {
+  ~file_descriptor() {
     if (number_ >= 0) ::close(number_);
   }
 
@@ -47,8 +47,8 @@ class descriptor {
 };
 
 struct socket_pair {
-  descriptor hosts;
-  descriptor workers;
+  file_descriptor hosts;
+  file_descriptor workers;
 
   /// Returns an `errno` value, or zero.
   [[nodiscard]] int open() noexcept {
@@ -59,7 +59,7 @@ struct socket_pair {
     if (::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) return errno;
     for (const int end : ends) ::fcntl(end, F_SETFD, FD_CLOEXEC);
 #endif
-    socket_pair made{descriptor(ends[0]), descriptor(ends[1])};
+    socket_pair made{file_descriptor(ends[0]), file_descriptor(ends[1])};
     // In a host that has closed its standard descriptors, what it prints would go into this pair. So the pair
     // only holds its numbers while another is made, until there is one that no worker's number collides with.
     if (ends[0] <= worker_lifeline || ends[1] <= worker_lifeline) return open();

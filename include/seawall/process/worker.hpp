@@ -231,8 +231,8 @@ class process_worker : pinned {
 
   const process_pool_options& options_;
   const std::string program_;
-  descriptor channel_;
-  descriptor lifeline_;
+  file_descriptor channel_;
+  file_descriptor lifeline_;
   child_process process_;
   stage stage_ = stage::vacant;
   time_point due_;  // of starting, or of leaving

@@ -30,6 +30,8 @@ TEST_F(formatting, gives_no_duration_an_exponent) {
 TEST_F(formatting, gives_a_queued_calls_wait_if_it_is_known) {
   EXPECT_EQ(fmt::format("{}", event{.kind = event_kind::queued, .pipeline = "test", .duration = 250ms}),
             R"(pipeline="test" event=queued wait=250ms)");
+  EXPECT_EQ(fmt::format("{}", event{.kind = event_kind::custom, .pipeline = "test", .name = "polled"}),
+            R"(pipeline="test" event=custom name=polled)");
   EXPECT_EQ(fmt::format("{}", event{.kind = event_kind::queued, .pipeline = "test"}),
             R"(pipeline="test" event=queued)");
 }

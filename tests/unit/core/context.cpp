@@ -5,6 +5,7 @@
 #include <stop_token>
 #include <vector>
 
+#include "seawall/core/call_notes.hpp"
 #include "support/threads.hpp"
 #include "support/unit.hpp"
 
