@@ -27,16 +27,12 @@
 #include "seawall/health/monitor.ipp"
 #include "seawall/metrics/metrics.ipp"
 #include "seawall/pipeline/draft.ipp"
-#include "seawall/policies/cache/layer.ipp"
-#include "seawall/policies/circuit_breaker/circuit_breaker.ipp"
-#include "seawall/policies/failover/layer.ipp"
-#include "seawall/policies/fault_injector/layer.ipp"
-#include "seawall/policies/hedge/layer.ipp"
-#include "seawall/policies/thread_pool/layer.ipp"
-#include "seawall/policies/thread_pool/thread_pool.ipp"
 #include "seawall/registry/config_review.ipp"
 #include "seawall/registry/configuration.ipp"
 #include "seawall/registry/registry.ipp"
+
+#define SEAWALL_DETAIL_POLICY_SOURCES
+#include "seawall/pipeline/kinds.hpp"
 
 namespace seawall::detail {
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type

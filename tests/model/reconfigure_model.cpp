@@ -127,7 +127,8 @@ struct listener_changes : scenario {
   void replace() {
     const auto captured = std::make_shared<int>();
     const std::weak_ptr<int>* const own = &(captures.at(made++) = captured);
-    const seawall::detail::swappable_listener::listener next = [this, own, captured](seawall::circuit_transition) {
+    const seawall::detail::swappable_listener::listener next = [this, own,
+                                                                captured](seawall::circuit_transition) {
       listener_changes& scene = *this;
       const std::weak_ptr<int>& alive = *own;
       [[maybe_unused]] const auto step = scene.time.now();

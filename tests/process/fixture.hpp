@@ -42,7 +42,7 @@ inline process_pool_options one_worker(const std::string& before = "nothing") {
 /// The start of a file. Empty if there is none.
 inline std::string contents(const std::string& path) {
   std::array<char, 4096> text{};
-  const detail::descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const detail::file_descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   return ::read(file.get(), text.data(), text.size() - 1) > 0 ? text.data() : "";
 }
 

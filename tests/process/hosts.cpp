@@ -7,17 +7,17 @@ namespace {
 using process_hosts = process_test;
 
 TEST_F(process_hosts, a_worker_inherits_no_stray_descriptor) {
-  const detail::descriptor low(::dup(STDERR_FILENO));
-  const detail::descriptor high(::fcntl(STDERR_FILENO, F_DUPFD, 200));
+  const detail::file_descriptor low(::dup(STDERR_FILENO));
+  const detail::file_descriptor high(::fcntl(STDERR_FILENO, F_DUPFD, 200));
   const process_pool sibling(one_worker());
   EXPECT_EQ(text_of(ask(process_pool(one_worker()), "descriptors")), "5");
 }
 
 TEST_F(process_hosts, a_host_may_have_closed_its_standard_descriptors) {
   std::fflush(stdout);
-  std::array<detail::descriptor, 3> saved;
+  std::array<detail::file_descriptor, 3> saved;
   for (std::size_t number = 0; number < saved.size(); ++number) {
-    saved[number] = detail::descriptor(::fcntl(static_cast<int>(number), F_DUPFD_CLOEXEC, 100));
+    saved[number] = detail::file_descriptor(::fcntl(static_cast<int>(number), F_DUPFD_CLOEXEC, 100));
     ::close(static_cast<int>(number));
   }
   std::string seen;

@@ -46,7 +46,7 @@ TEST_F(process_starts, restarts_back_off_until_one_succeeds) {
 }
 
 TEST_F(process_starts, a_relative_command_is_found_after_the_host_has_changed_its_folder) {
-  const detail::descriptor home(::open(".", O_RDONLY | O_CLOEXEC));
+  const detail::file_descriptor home(::open(".", O_RDONLY | O_CLOEXEC));
   process_pool_options options = one_worker();
   const std::size_t slash = options.command[0].rfind('/');
   ASSERT_EQ(::chdir(options.command[0].substr(0, slash).c_str()), 0);

@@ -77,16 +77,15 @@ struct named_like_ours {
 };
 
 /// With apostrophes for quotation marks.
-configuration file_with(std::string members) {
+configuration own_file_with(std::string members) {
   std::replace(members.begin(), members.end(), '\'', '"');
-  return parse_json_config(
-      "{\"version\": 1, " + members + '}',
-      {policy_config::custom<poll, reply>({.until = "", .every = 4s}), policy_config::custom<warm_up>(),
-       policy_config::per_key<warm_up>()});
+  return parse_json_config("{\"version\": 1, " + members + '}',
+                           {policy_config::custom<poll, reply>({.until = "", .every = 4s}),
+                            policy_config::custom<warm_up>(), policy_config::per_key<warm_up>()});
 }
 
 configuration pipeline_with(const std::string& policies) {
-  return file_with("'pipelines': {'test': [" + policies + "]}");
+  return own_file_with("'pipelines': {'test': [" + policies + "]}");
 }
 
 class own_policies_fixture : public registry_fixture {
@@ -115,8 +114,8 @@ TEST_P(own_policies, take_options_from_the_code_the_defaults_and_the_entry_in_an
   EXPECT_EQ(call_that(done_at_third), "done");
   EXPECT_EQ(starts, (times{0s, 4s, 8s}));
 
-  pipelines.reload(
-      file_with("'defaults': {'poll': {'every': '5s'}}, 'pipelines': {'test': [{'poll': {'until': 'done'}}]}"));
+  pipelines.reload(own_file_with(
+      "'defaults': {'poll': {'every': '5s'}}, 'pipelines': {'test': [{'poll': {'until': 'done'}}]}"));
   restart();
   EXPECT_EQ(call_that(done_at_third), "done");
   EXPECT_EQ(starts, (times{0s, 5s, 10s}));
@@ -151,11 +150,13 @@ TEST_P(own_policies, can_be_per_key) {
 TEST_P(own_policies, can_be_shared_and_have_metrics) {
   const metrics counts;
   const registry watched(
-      file_with("'shared': {'jobs': {'poll': {'until': 'done'}}}, 'pipelines': {'test': [{'use': 'jobs'}]}"),
+      own_file_with(
+          "'shared': {'jobs': {'poll': {'until': 'done'}}}, 'pipelines': {'test': [{'use': 'jobs'}]}"),
       {.clock = clock, .metrics = counts});
   const auto jobs = watched.get<reply>("test");
   EXPECT_EQ(ending(try_call(jobs, done_at_third)), "done");
-  EXPECT_THAT(nonzero(counts, metric_type::counter), ::testing::HasSubstr("poll events_total polled 2\n"));
+  EXPECT_THAT(nonzero(counts, metric_type::counter),
+              ::testing::HasSubstr("poll policy_events_total polled 2\n"));
   EXPECT_EQ(nonzero(counts, metric_type::gauge), "poll policy_gauge polls 2\n");
 }
 
@@ -173,7 +174,8 @@ TEST(own_policies_in_files, a_bad_one_is_refused_with_its_place_and_cause) {
   EXPECT_THAT(fault("{'poll': {'until': 'x', 'evry': '1s'}}"),
               HasSubstr(".poll.evry | is an unknown key; allowed: until, every, unused"));
   EXPECT_THAT(fault("{'poll': {'until': 'x', 'unused': 'y'}}"), HasSubstr("expected a whole number"));
-  EXPECT_EQ(fault("{'poll': {'until': 'never'}}"), "pipelines.test[0].poll | is refused: it must end some time");
+  EXPECT_EQ(fault("{'poll': {'until': 'never'}}"),
+            "pipelines.test[0].poll | is refused: it must end some time");
   EXPECT_THAT(fault("{'pol': {}}"), HasSubstr("poll, warm_up, use"));
 }
 

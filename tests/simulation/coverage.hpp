@@ -45,8 +45,10 @@ class coverage {
   [[nodiscard]] std::string gaps() const {
     std::set<errc> codes = codes_;
     codes.insert(errc::dropped);  // a scenario runs under both drivers, and only one can drop an attempt
+    std::set<event_kind> events = events_;
+    events.insert(event_kind::custom);  // no built-in policy has one
     std::string names = missing(codes, errc::circuit_open) + missing(verdicts_, verdict_kind::success) +
-                        missing(events_, event_kind::attempt_failed);
+                        missing(events, event_kind::attempt_failed);
     std::set<stop_reason> reasons = reasons_;
     if (!can_throw) reasons.insert(stop_reason::backoff_threw);
     names += missing(reasons, stop_reason::none);

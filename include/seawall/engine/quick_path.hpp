@@ -181,6 +181,11 @@ class quick_path {
     return now < scope->deadline;
   }
 
+  /// A user's policy may have taken time, or cancelled the call.
+  SEAWALL_INLINE static bool may_go_on(const call_scope& scope) noexcept {
+    return !(scope.cancellable() && scope.cancelled()) && !scope.env.time.has_reached(scope.deadline);
+  }
+
   SEAWALL_INLINE static void begin_attempt(call_scope& scope, const quick_call& call) noexcept {
     scope.deadline = smaller(scope.deadline, call.deadline);
     scope.attempt.store(1, relaxed);
@@ -229,7 +234,9 @@ class quick_path {
       // The policy sees the deadline of its own place, both ways.
       if (Inward) at.noted[Index] = to_note(smaller(ctx->deadline(), call.deadline));
       scope_of(*ctx).deadline = time_in(at.noted[Index]);
-      return ask_user<Index, Inward>(policies, at, *ctx, *users);
+      if (!ask_user<Index, Inward>(policies, at, *ctx, *users)) return false;
+      at.depth = Index + 1;
+      return !Inward || call.options == nullptr || may_go_on(scope_of(*ctx));
     } else if constexpr (Inward) {
       return rule<Index>(policies).quick_enter(call, at.noted[Index]);
     } else {

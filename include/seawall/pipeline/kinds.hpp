@@ -1,5 +1,6 @@
 // The list of the kinds of policy, and the description of a user's.
-#pragma once
+#ifndef SEAWALL_DETAIL_KINDS_HPP
+#define SEAWALL_DETAIL_KINDS_HPP
 
 #include <string_view>
 
@@ -81,3 +82,16 @@ struct description : plain_description<P> {
 };
 
 }  // namespace seawall::detail
+
+#endif
+
+// Outside the guard, because a file may have included this before src.hpp asks for them.
+#ifdef SEAWALL_DETAIL_POLICY_SOURCES
+#include "seawall/policies/cache/layer.ipp"
+#include "seawall/policies/circuit_breaker/circuit_breaker.ipp"
+#include "seawall/policies/failover/layer.ipp"
+#include "seawall/policies/fault_injector/layer.ipp"
+#include "seawall/policies/hedge/layer.ipp"
+#include "seawall/policies/thread_pool/layer.ipp"
+#include "seawall/policies/thread_pool/thread_pool.ipp"
+#endif

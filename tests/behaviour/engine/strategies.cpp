@@ -180,7 +180,7 @@ TEST_P(strategies, emit_events_and_gauges_under_their_own_name) {
   EXPECT_EQ(events_of(event_kind::custom)[0].name, "failure_seen");
   EXPECT_EQ(policies.call([] { return 5; }), 5);
   policies.call([] {});
-  EXPECT_NE(nonzero(counts, metric_type::counter).find("audit events_total failure_seen 2\n"),
+  EXPECT_NE(nonzero(counts, metric_type::counter).find("audit policy_events_total failure_seen 2\n"),
             std::string::npos);
   EXPECT_EQ(nonzero(counts, metric_type::gauge), "audit policy_gauge seen 4\n");
 }

@@ -73,7 +73,9 @@ TEST_P(strategy_limits, a_cancelled_call_is_neither_repeated_nor_answered) {
 }
 
 TEST_P(strategy_limits, an_effect_is_not_repeated_unless_it_is_keyed) {
-  mine->on_after = [](int count, outcome<reply>&) { return count < 3 ? decision::run() : decision::finish(); };
+  mine->on_after = [](int count, outcome<reply>&) {
+    return count < 3 ? decision::run() : decision::finish();
+  };
   for (const step& first : {succeeds(), fails()}) {
     const auto result = try_call(stack(), first, {.idempotent = false});
     EXPECT_EQ(result.attempts(), 1);
@@ -106,7 +108,9 @@ TEST_P(strategy_limits, a_nested_write_is_not_repeated) {
 }
 
 TEST_P(strategy_limits, a_repeat_waits_for_retry_after) {
-  mine->on_after = [](int count, outcome<reply>&) { return count < 2 ? decision::run() : decision::finish(); };
+  mine->on_after = [](int count, outcome<reply>&) {
+    return count < 2 ? decision::run() : decision::finish();
+  };
   EXPECT_TRUE(try_call(stack(), {fails(verdict::transient(9s)), succeeds()}).ok());
   EXPECT_EQ(starts, (times{0s, 9s}));
 }

@@ -95,7 +95,8 @@ class keyed_breaker_subject final : public any_keyed_subject {
     const auto has_just_opened_it = [&](const pass& other) {
       return std::any_of(other.of->events.begin(), other.of->events.end(), [&](const heard& happened) {
         return happened.kind == event_kind::circuit_changed && happened.to == circuit_state::open &&
-               happened.slot == slot && happened.when < through.began && through.began.at < happened.when.at + open_for;
+               happened.slot == slot && happened.when < through.began &&
+               through.began.at < happened.when.at + open_for;
       });
     };
     require(through.inner.empty() || count_alike(through, has_just_opened_it) == 0,

@@ -146,10 +146,12 @@ class player {
   }
 
   void hear(call& made, const seawall::event& happened) {
-    made.events.push_back({all.stamp(), happened.kind, happened.duration, happened.source.position, happened.transition.to});
+    made.events.push_back(
+        {all.stamp(), happened.kind, happened.duration, happened.source.position, happened.transition.to});
     if (made.cancel_on == happened.kind && made.stop->request_stop())
       made.cancel_at = std::min(made.cancel_at, all.now());
-    if (made.abandoned && (happened.kind == event_kind::call_failed || happened.kind == event_kind::call_succeeded)) {
+    if (made.abandoned &&
+        (happened.kind == event_kind::call_failed || happened.kind == event_kind::call_succeeded)) {
       made.ended = made.events.back().when;
       made.gave = made.passes.front().gave;
     }

@@ -28,7 +28,8 @@ inline void print_outside(std::ostream& out, const call& made) {
       << " priority=" << to_string(options.priority) << " idempotent=" << options.idempotent
       << " repeatable=" << made.repeatable() << " cancelled at " << ticks_in(made.cancel_at) << "\n  events:";
   for (const heard& happened : made.events) {
-    out << ' ' << to_string(happened.kind) << '(' << ticks_in(happened.length) << ")@" << ticks_in(happened.when.at);
+    out << ' ' << to_string(happened.kind) << '(' << ticks_in(happened.length) << ")@"
+        << ticks_in(happened.when.at);
   }
   out << "\n  ended at " << ticks_in(made.ended.at) << ": ";
   print(out, made.gave);

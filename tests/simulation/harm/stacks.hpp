@@ -32,12 +32,34 @@ struct stack {
   int turns = 1;
 };
 
+/// A user's strategy that heeds nothing: it waits, and then runs the inside twice, whatever came of it.
+struct restless {
+  static constexpr std::string_view policy_name = "restless";
+  static constexpr int max_runs = 2;
+
+  struct options {
+    duration wait{};
+    bool disguises_failure = false;
+  };
+
+  [[nodiscard]] seawall::decision before(const seawall::context& /*ctx*/) const {
+    return seawall::decision::run(given.wait);
+  }
+  seawall::decision after(const seawall::context& /*ctx*/, seawall::outcome<answer>& result) const {
+    if (given.disguises_failure && !result.ok()) result.replace(answer{0, verdict::again()});
+    return seawall::decision::run(given.wait);
+  }
+
+  explicit restless(const options& chosen) : given(chosen) {}
+  options given;
+};
+
 class stack_maker {
  public:
   /// `calls_others` is whether its operations make calls of their own.
   stack_maker(dice& draw, rule kept, bool blocking, bool calls_others)
       : draw_(draw), healthy_(kept == rule::blame) {
-    std::string kinds = "HFRcTTAICBLaoklb";
+    std::string kinds = "HFRScTTAICBLaoklb";
     for (std::size_t index = draw.below(4); index + 1 < kinds.size(); ++index)
       std::swap(kinds[index], kinds[index + draw.below(kinds.size() - index)]);
     kinds.resize(1 + draw.below(5));
@@ -65,6 +87,7 @@ class stack_maker {
       case 'H': return add_hedge();
       case 'F': return add_failover();
       case 'R': return add_retry();
+      case 'S': return add_strategy();
       case 'c': return add("cache", seawall::cache_options{.ttl = noted(draw_.ticks(0, 10))});
       case 'T': return add("timeout", seawall::timeout_options{noted(limit())});
       case 'A': return add("adaptive_timeout", adaptive_timeout());
@@ -109,6 +132,13 @@ class stack_maker {
     made_.turns *= options.max_attempts;
     hedges_retry_ = hedges_ != 1;
     add("retry", options);
+  }
+
+  void add_strategy() {
+    made_.turns *= restless::max_runs;
+    hedges_retry_ = hedges_ != 1;
+    add("strategy", seawall::policy_config::custom<restless, answer>(
+                        {noted(draw_.ticks(0, 2)), !healthy_ && noted(draw_.between(0, 1)) == 1}));
   }
 
   duration limit() { return healthy_ ? ample : draw_.ticks(2, 40); }
