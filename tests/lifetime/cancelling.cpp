@@ -1,6 +1,7 @@
 // `pthread_cancel` of a caller's thread, where the library runs users' code that it cannot unwind from.
 #include <pthread.h>
 
+#include <map>
 #include <optional>
 #include <stop_token>
 
@@ -100,6 +101,21 @@ SCENARIO(cancel_in_a_strategy) {
     REQUIRE(permits.snapshot().in_use == 0);
     REQUIRE(outer->token.use_count() == 1 && inner->token.use_count() == 1);
   }
+}
+
+struct counts_by_key {
+  admission<int> acquire(const context& ctx) { return ++inside[std::string(ctx.key())]; }
+  void complete(int /*permit*/, verdict /*result*/, const context& ctx) { --inside[std::string(ctx.key())]; }
+
+  std::map<std::string, int> inside;
+};
+
+SCENARIO(cancel_inside_a_gate) {
+  const auto gate = std::make_shared<counts_by_key>();
+  const auto policies = pipeline_builder("gated").with(gate).build();
+  const auto cancels = [] { ::pthread_cancel(::pthread_self()), ::pthread_testcancel(); };
+  std::thread([&] { policies.call(cancels, {.key = "tenant"}); }).join();
+  REQUIRE(gate->inside.size() == 1 && gate->inside["tenant"] == 0);
 }
 
 // Each waits for a thread.

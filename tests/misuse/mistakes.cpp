@@ -75,6 +75,11 @@ void pools() {
 #endif
 }
 
+#ifdef FINAL_STRATEGY
+struct strategy final {
+  static seawall::decision before(const seawall::context&);
+};
+#else
 struct strategy {
   struct per_call {};
 #if defined(BEFORE_WITHOUT_PER_CALL)
@@ -83,6 +88,10 @@ struct strategy {
   static bool before(per_call&, const seawall::context&);
 #elif defined(AFTER_OTHER_RESULT)
   static seawall::decision after(per_call&, const seawall::context&, seawall::outcome<long>&);
+#elif defined(AFTER_COPIES_PER_CALL)
+  seawall::decision after(per_call, const seawall::context&, seawall::outcome<int>&) const;
+#elif defined(AFTER_COPIES_RESULT)
+  seawall::decision after(per_call&, const seawall::context&, seawall::outcome<int>) noexcept;
 #elif defined(AFTER_TEMPLATE)
   template <class R>
   static seawall::decision after(per_call&, seawall::outcome<R>&);
@@ -95,6 +104,7 @@ struct strategy {
   static seawall::decision after(per_call&, const seawall::context&, seawall::outcome<R>&);
 #endif
 };
+#endif
 
 struct gate {
   static seawall::admission<int> acquire(const seawall::context&);

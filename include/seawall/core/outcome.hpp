@@ -17,6 +17,20 @@
 namespace seawall {
 namespace detail {
 
+/// Notices that the outcome which holds it has been given another result, be that by plain assignment.
+struct replacement_mark {
+  replacement_mark() = default;
+  replacement_mark(const replacement_mark& /*other*/) noexcept {}
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment,cert-oop54-cpp): it copies nothing
+  replacement_mark& operator=(const replacement_mark& /*other*/) noexcept {
+    is_set = true;
+    return *this;
+  }
+  ~replacement_mark() = default;
+
+  bool is_set = false;
+};
+
 /// An outcome without its value. The policies' rules work on this, so
 /// they are compiled once, not for each call site. All zeros is a success.
 struct call_record {
@@ -35,8 +49,10 @@ struct call_record {
   bool stale = false;
   bool late_success = false;  ///< the dependency succeeded, and the call timed out all the same
   bool retried = false;
-  bool was_replaced = false;    ///< by a strategy, and the engine has yet to look at it
-  bool nested_retried = false;  ///< in the latest attempt, a call with this one as parent retried in vain
+  bool nested_retried = false;    ///< in the latest attempt, a call with this one as parent retried in vain
+  bool was_denied = false;        ///< a strategy has hidden the dependency's "no"
+  bool was_kept_waiting = false;  ///< by a strategy, on the way in
+  replacement_mark replaced{};    ///< cleared before a strategy is shown the result
 
   [[nodiscard]] bool ok() const noexcept { return judged == verdict_kind::success; }
   [[nodiscard]] bool is_rejection() const noexcept { return code != errc{}; }
@@ -49,6 +65,11 @@ struct call_record {
   /// Whether a healthy dependency has asked for the request once more. That is no load for a budget to limit.
   [[nodiscard]] bool is_invitation() const noexcept {
     return has(fact::may_pass) && !has(fact::blame | fact::local);
+  }
+
+  /// Whether the dependency has said that a thing is gone or forbidden.
+  [[nodiscard]] bool is_denial() const noexcept {
+    return was_denied || (judged == verdict_kind::ignored && judgement().is_final_answer() && !from_fallback);
   }
 
   /// What gates are told: `ignored` for a failure that is not the dependency's.
@@ -93,7 +114,7 @@ struct call_record {
   void begin_again() noexcept {
     judge(verdict::success());
     why_stopped = stop_reason::none;
-    from_fallback = nested_retried = false;
+    from_fallback = nested_retried = was_denied = false;
   }
 
   /// The call ends on this side. An earlier attempt's exception stays, as the cause.
@@ -196,6 +217,14 @@ class any_outcome : detail::call_record {
   /// Whether it is an expired value from a cache, which answers a failure.
   [[nodiscard]] bool stale() const noexcept { return record().stale; }
 
+ protected:
+  // Only as part of an `outcome<R>`, which has the value.
+  any_outcome(const any_outcome&) = default;
+  any_outcome(any_outcome&&) = default;
+  any_outcome& operator=(const any_outcome&) = default;
+  any_outcome& operator=(any_outcome&&) = default;
+  SEAWALL_INLINE ~any_outcome() = default;
+
  private:
   template <class R>
   friend class outcome;
@@ -270,7 +299,7 @@ class [[nodiscard]] outcome : public any_outcome {
 
   void drop_value() noexcept {
     box_.reset();
-    record().has_value = record().from_cache = record().stale = record().was_replaced = false;
+    record().has_value = record().from_cache = record().stale = record().replaced.is_set = false;
   }
 
   // `make` may read this outcome, so its value cannot be made in place. If it throws, nothing has changed.
@@ -288,7 +317,7 @@ class [[nodiscard]] outcome : public any_outcome {
     record().amend(kind);
     record().exception = std::move(error);
     record().code = errc{};
-    record().from_fallback = record().was_replaced = true;
+    record().from_fallback = record().replaced.is_set = true;
   }
 
   std::optional<detail::value_box<R>> box_;

@@ -23,10 +23,20 @@ struct with_hook_names : S, hook_names {};
 template <class S>
 concept derivable = std::is_class_v<S> && !std::is_final_v<S>;
 
+/// Whether a member has a parameter that is no reference. What it did to that copy would be lost.
+template <class Answer, class S, class... Args>
+std::disjunction<std::is_object<Args>...> copies(Answer (S::*member)(Args...));
+template <class Answer, class S, class... Args>
+std::disjunction<std::is_object<Args>...> copies(Answer (S::*member)(Args...) const);
+template <class Answer, class... Args>
+std::disjunction<std::is_object<Args>...> copies(Answer (*member)(Args...));
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name
 #define SEAWALL_DETAIL_HOOK(name)                                                                            \
   template <class S>                                                                                         \
   concept has_##name = requires { &S::name; } || (derivable<S> && !requires { &with_hook_names<S>::name; }); \
+  template <class S>                                                                                         \
+  concept copies_in_##name = decltype(detail::copies(&S::name))::value;                                      \
   struct name##_hook {                                                                                       \
     template <class S, class... Args>                                                                        \
     SEAWALL_INLINE auto operator()(S& policy, Args&... args) const -> decltype(policy.name(args...)) {       \

@@ -31,7 +31,13 @@ SEAWALL_SOURCE void run_blocking(const call_plan& plan, const policy_stack& stac
                          {plan, stack, from.memory == nullptr ? own.data() : from.memory, operation});
   call_machine& call = driver.call;
   for (std::size_t position = 0; position != from.depth; ++position) call.adopt(from.notes[position]);
-  if (from.attempt != nullptr) take_over_attempt(call, *from.attempt, from.unmoved);
+  if (from.attempt != nullptr) {
+    // Ending the attempt gives the result the attempt's verdict, which is not a substitute's.
+    const verdict substitutes = result.judgement();
+    const errc code = result.code;
+    take_over_attempt(call, *from.attempt, from.unmoved);
+    if (result.replaced.is_set) result.amend(substitutes), result.code = code;
+  }
 
   if (from.answer != nullptr) {
     driver.run(call.obey(*from.answer));

@@ -48,7 +48,7 @@ SEAWALL_SOURCE action call_machine::follow(step next) {
       --depth_;
       next = here().leave(*this);
       if (next != step::outward) is_repeating = true;
-    } else if (depth_ != count && ++depth_ != count) {
+    } else if (depth_ != count && ++depth_ != count) {  // there is another layer inside
       next = here().enter(*this);
     } else if (may_attempt(*this)) {
       count_attempt(*this);

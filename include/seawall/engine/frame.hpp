@@ -22,11 +22,11 @@ struct frame : context {
 
   call_record& result;
   const dropper drop;
-  duration timeout{};                  ///< the pipeline's tightest around this point; zero if none
-  time_point reported_expiry = never;  ///< the last deadline reported, so that none is reported twice
-  bool keeps_late_values = false;      ///< an enclosing timeout asks for them
-  bool is_repeating = false;           ///< a layer has sent the call inward once before
-  bool has_strategys_deadline = false;
+  duration timeout{};                   ///< the pipeline's tightest around this point; zero if none
+  time_point reported_expiry = never;   ///< the last deadline reported, so that none is reported twice
+  bool keeps_late_values = false;       ///< an enclosing timeout asks for them
+  bool is_repeating = false;            ///< a layer has sent the call inward once before
+  bool has_strategys_deadline = false;  ///< now or earlier; it may have passed as it was set
   std::uint16_t timeout_position =
       no_position;  ///< of the one that set the deadline; none for the caller's own
 

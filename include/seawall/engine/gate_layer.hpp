@@ -69,9 +69,8 @@ struct gate_layer : pass_through {
 
  private:
   SEAWALL_INLINE static void complete(G& policy, void* room, verdict charge, const context& ctx) {
-    auto& held = *std::launder(static_cast<memory*>(room));
-    ignoring_exceptions([&] { policy.complete(std::move(held), charge, ctx); });
-    std::destroy_at(std::addressof(held));  // NOLINT(bugprone-use-after-move): to be destroyed all the same
+    const memory_guard<memory> held{std::launder(static_cast<memory*>(room))};
+    ignoring_exceptions([&] { policy.complete(std::move(*held.target), charge, ctx); });
   }
 };
 

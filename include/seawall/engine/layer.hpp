@@ -74,6 +74,18 @@ struct users_answer {
   caught_exception thrown;
 };
 
+/// Destroys a layer's memory however a step is left, unless it is told to keep it. A thread can be cancelled
+/// in a user's code.
+template <class Memory>
+struct memory_guard {
+  SEAWALL_INLINE ~memory_guard() {
+    if (target != nullptr) std::destroy_at(target);
+  }
+  void keep() noexcept { target = nullptr; }
+
+  Memory* target;
+};
+
 /// The base of every layer. It passes calls straight through.
 struct pass_through {
   struct memory {};  ///< what the layer keeps about one call

@@ -64,10 +64,11 @@ struct quick_exit {
   /// The thread is being cancelled inside user code. The driver's destructor frees the permits.
   template <class Users>
   SEAWALL_COLD static void unwind(const pipeline_body<count>& policies, const quick_position<count>& at,
-                                  Users users) {
+                                  const call_options* options, Users users) {
+    // The machine takes this for an attempt, also if the call was in a user's policy, and goes straight out.
     std::optional<value_box<R>> none;
     const first_attempt<R> made{{attempt_stage::unwinding, verdict::ignored(), nullptr, nullptr}, none};
-    (void)run<outcome<R>>(policies, {}, nullptr, at, &made, users);
+    (void)run<outcome<R>>(policies, {}, options, at, &made, users);
   }
 
  private:

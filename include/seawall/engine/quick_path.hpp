@@ -98,7 +98,7 @@ class quick_path {
       return judged.is_success();
     };
     const auto keep_exception = [&]() SEAWALL_INLINE_LAMBDA {
-      if (!thrown.capture()) machine::unwind(policies, copy(at, each_layer), users);
+      if (!thrown.capture()) machine::unwind(policies, copy(at, each_layer), options, users);
       return false;
     };
 
@@ -109,6 +109,7 @@ class quick_path {
       }
       return deliver<Result>(*value);
     }
+    // Copies, so that the originals can stay in registers.
     const verdict same =
         verdict_access::make(judged.kind(), judged.retry_after(), verdict_access::facts(judged));
     auto&& passed = pass_on(own_value);
@@ -229,7 +230,7 @@ class quick_path {
   template <std::size_t Index, bool Inward, class Context, class Users>
   SEAWALL_INLINE static bool pass(const body& policies, quick_call& call, position& at,
                                   [[maybe_unused]] Context ctx, [[maybe_unused]] Users users) {
-    at.depth = Inward ? Index : Index + 1;
+    at.depth = Inward ? Index : Index + 1;  // how many layers the call is inside, if this step fails
     if constexpr (!quick_rule<state_at<Index>>) {
       // The policy sees the deadline of its own place, both ways.
       if (Inward) at.noted[Index] = to_note(smaller(ctx->deadline(), call.deadline));
@@ -255,8 +256,8 @@ class quick_path {
     const auto keep_exception = [&]() SEAWALL_INLINE_LAMBDA {
       users.answer.threw = users.answer.thrown.capture();
       if (users.answer.threw) return false;
-      at.depth = Index;
-      machine::unwind(policies, copy(at, each_layer), &users);
+      at.depth = Index;  // this layer has let go of its memory
+      machine::unwind(policies, copy(at, each_layer), scope_of(ctx).options, &users);
       return false;
     };
     if (try_or_handle(ask, keep_exception)) [[likely]] {

@@ -17,7 +17,8 @@ namespace seawall::detail {
 /// `Outcome` is what `after` is shown: the call's `outcome<R>`, or for a layer that serves every R, its base.
 template <class S, class Outcome = any_outcome>
 class strategy_layer : public pass_through {
-  using seen_context = std::conditional_t<quick_rule<S>, call_machine, const context>;
+  static constexpr bool is_built_in = quick_rule<S>;
+  using seen_context = std::conditional_t<is_built_in, call_machine, const context>;
 
   static constexpr bool decides = has_before<S> || has_after<S>;
   static constexpr bool limits_time = has_time_limit<S> || has_deadline<S>;
@@ -32,13 +33,16 @@ class strategy_layer : public pass_through {
     [[no_unique_address]] std::conditional_t<limits_time, outer_limits, no_limits> outer{};
   };
 
-  static constexpr bool asks_quickly = !quick_rule<S> && !limits_time;
+  static constexpr bool asks_quickly = !is_built_in && !limits_time;
 
   template <class R, bool Explain>
   static constexpr bool fits() noexcept {
-    constexpr bool before = !has_before<S> || answers<S, before_hook, decision, seen_context>;
-    constexpr bool after = !has_after<S> || answers<S, after_hook, decision, seen_context, Outcome>;
-    constexpr bool deadline = !has_deadline<S> || answers<S, deadline_hook, time_point, seen_context>;
+    constexpr bool before =
+        !has_before<S> || (answers<S, before_hook, decision, seen_context> && !copies_in_before<S>);
+    constexpr bool after =
+        !has_after<S> || (answers<S, after_hook, decision, seen_context, Outcome> && !copies_in_after<S>);
+    constexpr bool deadline =
+        !has_deadline<S> || (answers<S, deadline_hook, time_point, seen_context> && !copies_in_deadline<S>);
     constexpr bool limit = !has_time_limit<S> ||
                            (!has_deadline<S> && requires(S& policy) { any_duration(policy.time_limit()); });
     constexpr bool aligned = alignof(memory) <= alignof(std::max_align_t);
@@ -53,36 +57,43 @@ class strategy_layer : public pass_through {
                   "seawall: a strategy may have `seawall::duration time_limit()` or `seawall::time_point "
                   "deadline(per_call&, const seawall::context&)`, and not both");
     static_assert(!Explain || aligned, "seawall: a strategy's per_call must not be over-aligned");
-    return before && after && deadline && limit && aligned;
+    static_assert(!Explain || !std::is_final_v<S>,
+                  "seawall: a strategy must not be final, or a member that is a template could not be found");
+    return before && after && deadline && limit && aligned && !std::is_final_v<S>;
   }
 
   static step enter(call_machine& call) {
-    return call.guarded([&] { ::new (call.memory()) memory; }) ? go(call, ask_before(call)) : step::outward;
+    if (!call.guarded([&] { ::new (call.memory()) memory; })) return step::outward;
+    return take_step(call, [&] { return ask_before(call); });
   }
 
   static step leave(call_machine& call) {
-    if constexpr (limits_time) {
-      const outer_limits& outer = kept(call).outer;
-      if (call.env().time.has_reached(outer.own_deadline))
-        call.guarded([&] { expire(call, outer.own_deadline, own_limit(call), keeps_late_values(call)); });
-      restore_deadline(call, outer);
-    }
-    return go(call, ask_after(call));
+    return take_step(call, [&] {
+      if constexpr (limits_time) {
+        const outer_limits& outer = kept(call).outer;
+        if (call.env().time.has_reached(outer.own_deadline))
+          call.guarded([&] { expire(call, outer.own_deadline, own_limit(call), keeps_late_values(call)); });
+        restore_deadline(call, outer);
+      }
+      return ask_after(call);
+    });
   }
 
   static step resume([[maybe_unused]] call_machine& call, wake /*how*/) {
     if constexpr (decides) {
-      if (const std::optional<step> next = end_strategy_wait(call, kept(call).progress))
-        return go(call, *next);
-      return go(call, kept(call).progress.next == strategy_progress::ask_before ? ask_before(call)
-                                                                                : ask_after(call));
+      return take_step(call, [&] {
+        const strategy_progress& progress = kept(call).progress;
+        if (const std::optional<step> next = end_strategy_wait(call, progress)) return *next;
+        return progress.next == strategy_progress::ask_before ? ask_before(call) : ask_after(call);
+      });
     }
     return step::outward;
   }
 
-  /// A user's strategy has made its memory already. The note of one that limits time is its deadline.
+  /// A user's strategy has made its memory already. A built-in one has left a note: for a timeout, its
+  /// deadline.
   static void adopt([[maybe_unused]] call_machine& call, [[maybe_unused]] quick_note note) noexcept {
-    if constexpr (quick_rule<S>) {
+    if constexpr (is_built_in) {
       [[maybe_unused]] memory& made = *::new (call.memory()) memory;
       if constexpr (has_before<S>) call.state<S>().adopt(made.mine, call, note);
       if constexpr (limits_time)
@@ -92,37 +103,40 @@ class strategy_layer : public pass_through {
 
   static step obey([[maybe_unused]] call_machine& call, [[maybe_unused]] const users_answer& answer) {
     if constexpr (asks_quickly) {
-      strategy_progress& progress = kept(call).progress;
-      return go(call, answer.when == users_answer::given::on_the_way_in
-                          ? follow_before(call, progress, answer.made, max_runs())
-                          : follow_after(call, progress, answer.made, {}, max_runs()));
+      return take_step(call, [&] {
+        strategy_progress& progress = kept(call).progress;
+        return answer.when == users_answer::given::on_the_way_in
+                   ? follow_before(call, progress, answer.made, max_runs())
+                   : follow_after(call, progress, answer.made, result_before(), max_runs());
+      });
     }
     return step::outward;
   }
 
+  // If one of these two is false, the memory is left for `obey`.
+
   SEAWALL_INLINE static bool quick_enter([[maybe_unused]] S& policy, [[maybe_unused]] const context& ctx,
                                          void* room, [[maybe_unused]] users_answer& answer) {
-    [[maybe_unused]] destroyer unless_kept{::new (room) memory};
+    memory_guard<memory> guard{::new (room) memory};
     bool runs = true;
     if constexpr (has_before<S>) {
-      const decided made = decision_access::parts(ask<before_hook>(policy, unless_kept.target->mine, ctx));
+      const decided made = decision_access::parts(ask<before_hook>(policy, guard.target->mine, ctx));
       runs = made.is_just(choice::run);
       if (!runs) answer.made = made;
     }
-    unless_kept.target = nullptr;
+    guard.keep();
     return runs;
   }
 
   SEAWALL_INLINE static bool quick_leave([[maybe_unused]] S& policy, [[maybe_unused]] const context& ctx,
                                          void* room, [[maybe_unused]] Outcome& result,
                                          [[maybe_unused]] users_answer& answer) {
-    destroyer unless_kept{std::launder(static_cast<memory*>(room))};
+    memory_guard<memory> guard{std::launder(static_cast<memory*>(room))};
     if constexpr (has_after<S>) {
-      const decided made =
-          decision_access::parts(ask<after_hook>(policy, unless_kept.target->mine, ctx, result));
-      if (!made.is_just(choice::finish) || outcome_access::record(result).was_replaced) [[unlikely]] {
+      const decided made = decision_access::parts(ask<after_hook>(policy, guard.target->mine, ctx, result));
+      if (!made.is_just(choice::finish) || outcome_access::record(result).replaced.is_set) [[unlikely]] {
         answer.made = made;
-        unless_kept.target = nullptr;
+        guard.keep();
         return false;
       }
     }
@@ -130,15 +144,6 @@ class strategy_layer : public pass_through {
   }
 
  private:
-  /// Also when the strategy throws, or its thread is cancelled.
-  struct destroyer {
-    SEAWALL_INLINE ~destroyer() {
-      if (target != nullptr) std::destroy_at(target);
-    }
-
-    memory* target;
-  };
-
   static memory& kept(const call_machine& call) noexcept { return call.remembered<memory>(); }
 
   static constexpr int max_runs() noexcept {
@@ -149,8 +154,11 @@ class strategy_layer : public pass_through {
   }
 
   static duration own_limit([[maybe_unused]] const call_machine& call) {
-    if constexpr (has_time_limit<S>)
-      return larger<duration>(any_duration(call.state<S>().time_limit()), duration(1));
+    if constexpr (has_time_limit<S>) {
+      const duration limit = any_duration(call.state<S>().time_limit());
+      if constexpr (!is_built_in) check_positive("strategy.time_limit", limit);
+      return limit;
+    }
     return duration::zero();
   }
 
@@ -163,12 +171,9 @@ class strategy_layer : public pass_through {
   /// False if the member threw, which has made that the result.
   template <class Hook, class Answer, class... Args>
   SEAWALL_INLINE static bool consult(call_machine& call, Answer& answer, Args&... args) {
-    destroyer if_unwound{&kept(call)};
-    const bool has_answered = call.guarded([&]() SEAWALL_INLINE_LAMBDA {
+    return call.guarded([&]() SEAWALL_INLINE_LAMBDA {
       answer = ask<Hook>(call.state<S>(), kept(call).mine, static_cast<seen_context&>(call), args...);
     });
-    if_unwound.target = nullptr;
-    return has_answered;
   }
 
   SEAWALL_INLINE static step ask_before([[maybe_unused]] call_machine& call) {
@@ -183,11 +188,12 @@ class strategy_layer : public pass_through {
 
   SEAWALL_INLINE static step ask_after([[maybe_unused]] call_machine& call) {
     if constexpr (has_after<S>) {
-      const result_before seen{call.result.facts, call.result.code == errc::cancelled};
+      const result_before seen = result_before::of(call.result);
+      call.result.replaced.is_set = false;
       decision answer = decision::finish();
       const bool has_answered = consult<after_hook>(call, answer, outcome_access::as<Outcome>(call.result));
       const decided made = decision_access::parts(answer);
-      if (!has_answered || !made.is_just(choice::finish) || call.result.was_replaced)
+      if (!has_answered || !made.is_just(choice::finish) || call.result.replaced.is_set)
         return follow_after(call, kept(call).progress, made, seen, max_runs());
     }
     return step::outward;
@@ -206,12 +212,15 @@ class strategy_layer : public pass_through {
     });
   }
 
-  /// Every step ends here.
-  SEAWALL_INLINE static step go(call_machine& call, step next) {
+  /// Runs `decide`, which returns a step. The memory lives until the call goes outward.
+  template <class Decide>
+  SEAWALL_INLINE static step take_step(call_machine& call, Decide decide) {
+    memory_guard<memory> guard{&kept(call)};
+    step next = decide();
     if constexpr (limits_time) {
       if (next == step::inward && !limit_time(call)) next = step::outward;
     }
-    if (next == step::outward) std::destroy_at(&kept(call));
+    if (next != step::outward) guard.keep();
     return next;
   }
 };

@@ -16,10 +16,22 @@ struct strategy_progress {
   unsigned next : 2 = start;      ///< while the call waits
 };
 
-/// What a result was like before a strategy saw it.
+/// What a result was like before a strategy saw it. By default, a first attempt's success.
 struct result_before {
-  unsigned facts = 0;
+  static result_before of(const call_record& result) noexcept {
+    return {result.attempts,    result.facts,         result.code == errc::cancelled,
+            result.is_denial(), result.maybe_applied, result.only_once,
+            result.retried,     result.nested_retried};
+  }
+
+  int attempts = 1;
+  std::uint8_t facts = 0;
   bool was_cancelled = false;
+  bool was_denial = false;
+  bool maybe_applied = true;
+  bool only_once = false;
+  bool retried = false;
+  bool nested_retried = false;
 };
 
 // These count repeats and `ask_again` against `max_runs`.

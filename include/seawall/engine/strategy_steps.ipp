@@ -32,15 +32,27 @@ inline bool has_another_turn(strategy_progress& progress, int max_runs) noexcept
   return static_cast<int>(++progress.extra_turns) < max_runs;
 }
 
+/// A substitute may be another call's whole outcome. What this call has done stays on its record.
+inline void keep_history(call_record& record, result_before seen) noexcept {
+  record.attempts = seen.attempts;
+  record.maybe_applied = record.maybe_applied || seen.maybe_applied;
+  record.only_once = record.only_once || seen.only_once;
+  record.retried = seen.retried;
+  record.nested_retried = seen.nested_retried;
+  record.from_fallback = record.has_value || !record.is_rejection();
+}
+
 /// A substitute is judged like any value. If it fails too, the dependency is no more to blame than it was.
 SEAWALL_COLD void judge_substitute(call_machine& call, result_before seen) {
   constexpr unsigned whose_fault = fact::blame | fact::local;
   call_record& record = call.result;
-  if (!record.has_value) {
-    if (record.ok()) record.amend(verdict::transient());
-  } else if (call.guarded([&] { record.judge(call.classify()); }) && !record.ok()) {
-    record.amend(amended(record.judgement(), seen.facts & whose_fault, whose_fault));
-  }
+  keep_history(record, seen);
+  if (record.has_value && !call.guarded([&] { record.judge(call.classify()); })) return;
+  if (record.ok()) return;
+  const verdict failure = amended(record.judgement(), seen.facts & whose_fault, whose_fault);
+  // A dependency that has given its answer has not invited another try.
+  const bool is_uninvited = (seen.facts & fact::not_final) == 0 && failure.may_repeat();
+  record.amend(is_uninvited ? amended(failure, fact::overload) : failure);
 }
 
 /// Its wait is over.
@@ -77,20 +89,24 @@ SEAWALL_COLD_SOURCE step follow_before(call_machine& call, strategy_progress& pr
   announce(call, made);
   const bool runs = made.next == choice::run;
   if (runs && made.wait == duration::zero()) return step::inward;
-  if (!runs && !(made.next == choice::ask_again && has_another_turn(progress, max_runs))) {
+  const bool asks_again = made.next == choice::ask_again && has_another_turn(progress, max_runs);
+  if (!runs && !asks_again) {  // there is no result to finish with
     call.refuse({made.code, made.wait});
     return step::outward;
   }
+  call.result.was_kept_waiting = true;
   if (!call.may_go_on()) return step::outward;
   const step next = wait_to(runs ? strategy_progress::start : strategy_progress::ask_before, call, progress,
                             smaller(after(call.now(), made.wait), call.deadline()));
-  if (progress.extra_turns <= 1) call.notify(event_kind::queued, made.wait);
+  const bool is_first_wait = progress.extra_turns == (asks_again ? 1 : 0);
+  if (is_first_wait) call.notify(event_kind::queued, made.wait);
   return next;
 }
 
 SEAWALL_COLD_SOURCE step follow_after(call_machine& call, strategy_progress& progress, const decided& made,
                                       result_before seen, int max_runs) {
-  if (std::exchange(call.result.was_replaced, false)) judge_substitute(call, seen);
+  if (call.result.replaced.is_set) judge_substitute(call, seen);
+  call.result.was_denied = seen.was_denial;
   if (seen.was_cancelled && call.result.code != errc::cancelled) call.cancel();
   announce(call, made);
   if (made.next == choice::run) return repeat(call, progress, made.wait, max_runs);
@@ -99,6 +115,7 @@ SEAWALL_COLD_SOURCE step follow_after(call_machine& call, strategy_progress& pro
   if (made.next == choice::refuse) {
     call.drop_value();
     call.refuse({made.code, made.wait});
+    if ((seen.facts & fact::no_effect) == 0) call.result.amend(with_effect(call.result.judgement()));
     return step::outward;
   }
   const time_point again = after(call.now(), made.wait);

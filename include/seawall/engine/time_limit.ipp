@@ -12,25 +12,30 @@ SEAWALL_SOURCE outer_limits narrow_deadline(frame& call, time_point deadline, du
   call.scope().deadline = smaller(deadline, outer.deadline);
   call.keeps_late_values = outer.keeps_late_values || keep_late_value;
   if (limit == duration::zero()) {
+    // A strategy's `deadline`, which counts as the caller's own does.
     if (deadline < outer.deadline) call.timeout_position = no_position;
     call.has_strategys_deadline = true;
     call.scope().was_held_up = true;  // so that the attempt is timed
   } else if (deadline < outer.deadline) {
+    // This timeout is the one that would expire.
     call.timeout = limit;
     call.timeout_position = static_cast<std::uint16_t>(call.depth());
   } else if (call.timeout_position == no_position &&
              (call.timeout == duration::zero() || limit < call.timeout)) {
+    // The caller's deadline comes first, and this is the most that the pipeline would have allowed.
     call.timeout = limit;
   }
   return outer;
 }
 
 /// One of the pipeline's own timeouts has made the result `timed_out`. To the policies outside it that is the
-/// dependency's failure, unless the time went on this side while the dependency was answering other calls.
+/// dependency's failure, unless the time went on this side: in a strategy's wait, or while the dependency was
+/// answering other calls.
 SEAWALL_COLD void blame_timeout(frame& call, time_point deadline, duration limit) noexcept {
   call_record& result = call.result;
   const bool went_here = result.has(fact::local) || call.scope().attempt_began() > deadline - limit / 2;
-  const bool is_healthy = went_here && call.env().fair.has_answered_since(deadline - limit);
+  const bool is_healthy =
+      went_here && (result.was_kept_waiting || call.env().fair.has_answered_since(deadline - limit));
   result.amend(amended(result.judgement(), is_healthy ? fact::overload : fact::blame, fact::local));
   result.late_success = false;
 }

@@ -145,6 +145,7 @@ class descriptor_of {
         return paying;
       };
     }
+    // What is no policy yet, because it waits for a handle to give it a type.
     if constexpr (!policy<Rule> && requires(const Rule& rule) { rule.typed(nullptr); })
       made.typed = [](const void* rule, const descriptor* kind) {
         return static_cast<const Rule*>(rule)->typed(kind);

@@ -117,6 +117,7 @@ TEST_P(strategies, refuse_a_result_without_hiding_its_effect) {
   const auto result = try_call(policies, succeeds(), {.idempotent = false});
   EXPECT_EQ(ending(result), "refused");
   EXPECT_TRUE(result.maybe_applied());
+  EXPECT_TRUE(result.verdict().maybe_applied());
   EXPECT_EQ(result.attempts(), 1);
 }
 

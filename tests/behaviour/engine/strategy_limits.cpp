@@ -129,6 +129,79 @@ TEST_P(strategy_limits, one_that_never_stops_asking_is_stopped) {
   EXPECT_EQ(ending(try_call(stack(), succeeds())), "refused");
 }
 
+TEST_P(strategy_limits, another_calls_outcome_is_a_substitute_like_any_other) {
+  const circuit_breaker closed_down({}, clock);
+  closed_down.force_open();
+  const auto refusing = builder().with(closed_down).build();
+  mine->on_after = [&](int, outcome<reply>& result) {
+    result = refusing.try_call([] { return reply{}; });
+    return decision::finish();
+  };
+  const auto policies = builder().retry({.retry_rejections = true}).with(mine).build();
+  for (const step& first : {succeeds(), fails()}) {
+    restart();
+    const auto result = try_call(policies, first, {.idempotent = false});
+    EXPECT_EQ(ending(result), "circuit_open");
+    EXPECT_EQ(starts.size(), 1U);
+    EXPECT_EQ(result.attempts(), 1);
+    EXPECT_TRUE(result.maybe_applied());
+  }
+}
+
+TEST_P(strategy_limits, a_substitute_is_not_cached) {
+  const auto other = builder().build();
+  mine->on_after = [&](int, outcome<reply>& result) {
+    result = other.try_call([] { return reply{"other"}; });
+    return decision::finish();
+  };
+  const auto policies = builder().cache<reply>().with(mine).build();
+  EXPECT_TRUE(try_call(policies, fails(), {.cache_key = "k"}).from_fallback());
+  EXPECT_EQ(try_call(policies, fails(), {.cache_key = "k"}).attempts(), 1);
+}
+
+TEST_P(strategy_limits, a_denial_that_is_rewritten_still_removes_the_stale_value) {
+  const auto policies = builder().cache<reply>({.ttl = 1s, .stale_for = 1h}).with(mine).build();
+  EXPECT_TRUE(try_call(policies, succeeds("secret"), {.cache_key = "k"}).ok());
+  advance_to(2s);
+  mine->on_after = [](int, outcome<reply>& result) {
+    if (ending(result) == "forbidden") result.replace(reply{"sorry", verdict::transient()});
+    return decision::finish();
+  };
+  EXPECT_EQ(ending(try_call(policies, fails(verdict::ignored(), "forbidden"), {.cache_key = "k"})), "sorry");
+  EXPECT_EQ(ending(try_call(policies, fails(), {.cache_key = "k"})), "failed");
+}
+
+TEST_P(strategy_limits, a_success_that_is_failed_blames_nobody_and_its_retry_is_paid_for) {
+  mine->on_after = [](int, outcome<reply>& result) {
+    result.fail(std::make_exception_ptr(std::runtime_error("invalid")));
+    return decision::finish();
+  };
+  const circuit_breaker breaker({.trip = consecutive_failures{1}}, clock);
+  const retry_budget empty({.ratio = 0, .min_per_second = 0}, clock);
+  const auto policies = builder().retry({.budget = empty}).with(breaker).with(mine).build();
+  EXPECT_EQ(try_call(policies, succeeds()).why_stopped(), stop_reason::budget);
+  EXPECT_EQ(breaker.state(), circuit_state::closed);
+}
+
+TEST_P(strategy_limits, a_wait_that_uses_up_a_timeout_blames_nobody) {
+  const circuit_breaker breaker({.trip = consecutive_failures{1}}, clock);
+  const auto policies = builder().with(breaker).timeout(100ms).with(mine).build();
+  for (const decision answer : {decision::ask_again(10ms), decision::run(95ms)}) {
+    always_before(answer);
+    EXPECT_EQ(ending(try_call(policies, fails().after(20ms).or_when_stopped())), "timed_out");
+    EXPECT_EQ(breaker.state(), circuit_state::closed);
+  }
+}
+
+TEST_P(strategy_limits, nothing_starts_if_before_has_cancelled_the_call_or_used_up_its_time) {
+  std::stop_source source = new_stop_source();
+  mine->on_before = [&](int, const context&) { return source.request_stop(), decision::run(); };
+  EXPECT_EQ(ending(try_call(stack(), succeeds(), {.stop = source.get_token()})), "cancelled");
+  mine->on_before = [&](int, const context&) { return clock->advance(2s), decision::run(); };
+  EXPECT_EQ(ending(try_call(stack(), succeeds(), {.deadline = at(1s)})), "timed_out");
+  EXPECT_TRUE(starts.empty());
+}
+
 struct repeats_five_times {
   static constexpr int max_runs = 5;
   static decision after(const context& /*ctx*/, const any_outcome& /*result*/) { return decision::run(); }
@@ -194,6 +267,16 @@ struct cannot_begin {
 struct cannot_tell_the_time {
   static time_point deadline(const context& /*ctx*/) { throw std::runtime_error("deadline"); }
 };
+
+struct gives_no_time {
+  static duration time_limit() { return 0s; }
+};
+
+TEST_P(strategy_limits, a_time_limit_must_be_positive) {
+  const auto result = try_call(builder().with(gives_no_time()).build(), succeeds());
+  EXPECT_TRUE(ending(result).starts_with("threw seawall: strategy.time_limit is 0"));
+  EXPECT_FALSE(result.verdict().blames_dependency());
+}
 
 TEST_P(strategy_limits, its_other_members_may_throw_too) {
   EXPECT_EQ(ending(try_call(builder().with(permits).with(cannot_begin()).build(), succeeds())),

@@ -141,7 +141,7 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
   bool advance();
   bool advance_attempt();
   bool advance_wait();
-  bool arrange_news(time_point limit) noexcept;
+  bool watch_for(time_point limit) noexcept;
   void set_timer(time_point limit);
 
   std::shared_ptr<const policy_stack> stack_;

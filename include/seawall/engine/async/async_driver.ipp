@@ -41,8 +41,8 @@ SEAWALL_SOURCE async_driver::async_driver(call_machine& from, call_record& resul
   call.keeps_late_values = from.keeps_late_values;
 }
 
-// This may be the last owner of some threads. Work left there may be waiting for a timer that this thread
-// fires.
+// This may be the last owner of a layer's threads. Work left there may be waiting for a timer that this
+// thread fires.
 SEAWALL_SOURCE async_driver::~async_driver() {
   if (is_branch()) return;
   const call_plan& plan = call.parts().plan;
@@ -129,7 +129,7 @@ inline bool async_driver::advance_attempt() {
   }
   if (state_ == state::stopping_attempt) return abandoned_.load() && drop_attempt();
   const bool cancelled = call.cancelled();
-  if (!cancelled && !call.out_of_time()) return !arrange_news(call.deadline());
+  if (!cancelled && !call.out_of_time()) return watch_for(call.deadline());
 
   state_ = state::stopping_attempt;
   timer_.reset();
@@ -151,7 +151,7 @@ inline bool async_driver::advance_wait() {
     return false;
   }
   if (!call.cancelled() && !call.env().time.has_reached(call.wait_limit()))
-    return !arrange_news(call.wait_limit());
+    return watch_for(call.wait_limit());
   if (!call.withdraw()) {
     state_ = state::owed_a_grant;
     return false;
@@ -161,16 +161,16 @@ inline bool async_driver::advance_wait() {
   return end_wait(wake::withdrawn);
 }
 
-/// For when `limit` comes or the caller cancels. False if the call must be looked at again now.
-SEAWALL_SOURCE bool async_driver::arrange_news(time_point limit) noexcept {
+/// Arranges news for when `limit` comes or the caller cancels. Returns what `advance` does.
+SEAWALL_SOURCE bool async_driver::watch_for(time_point limit) noexcept {
   const std::stop_token& stop = options_.options()->stop;
   if (!on_stop_ && stop.stop_possible()) on_stop_.emplace(stop, on_stop{this});
   if (mail_.take(news::timer_fired)) timer_.reset();  // it was early
-  if (timer_) return true;
+  if (timer_) return false;
   timer_error_ = exception_from([&] { set_timer(limit); });
   if (timer_error_) call.scope().called_off.store(true);
   // Looked at second: a manual clock that has passed the limit meanwhile would not fire the timer.
-  return !timer_error_ && !call.env().time.has_reached(limit);
+  return timer_error_ || call.env().time.has_reached(limit);
 }
 
 inline void async_driver::set_timer(time_point limit) {

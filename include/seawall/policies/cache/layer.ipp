@@ -52,8 +52,6 @@ class cache_steps {
     if (!held.load) return go_out(call);
     cache_load& load = *held.load;
     const call_record& result = call.result;
-    const bool is_denied = result.judged == verdict_kind::ignored && result.judgement().is_final_answer() &&
-                           !result.from_fallback;
     load.answers = audience_of(call, result.judged == verdict_kind::ignored && !held.saw_ignored);
     load.key_hash = load.answers == audience::same_kind ? std::hash<std::string_view>()(call.key()) : 0;
     load.level = call.priority();
@@ -64,7 +62,7 @@ class cache_steps {
 
     // Once the dependency has said that a thing is gone or forbidden, no outage may bring it back.
     const bool is_good = load.value && result.ok() && !result.from_fallback && !result.stale;
-    store(call).finish(held.key, load, is_good || is_denied, is_good ? load.value : shared_object());
+    store(call).finish(held.key, load, is_good || result.is_denial(), is_good ? load.value : shared_object());
     return go_out(call);
   }
 

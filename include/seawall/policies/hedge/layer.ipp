@@ -101,8 +101,9 @@ class hedged_call {
     call_machine& inner = ended.driver->machine();
     own_.attempts += inner.result.attempts - ended.attempts_before;
     own_.maybe_applied = own_.maybe_applied || inner.result.maybe_applied;
-    const bool first_was_running =
-        std::exchange(own_.first_is_running, own_.first_is_running && !ended.is_first);
+    const bool first_was_running = own_.first_is_running;
+    if (ended.is_first) own_.first_is_running = false;
+
     // A refusal says less than the failure at hand, which may even be its cause.
     const bool is_refused = inner.result.has(fact::local) && inner.result.attempts == ended.attempts_before;
     if (own_.decided || (is_refused && own_.holds_failure && inner.result.has(fact::may_pass)))
