@@ -1,7 +1,7 @@
 add_executable(seawall_bench main.cpp asio.cpp async.cpp baselines.cpp memory.cpp metrics.cpp policies.cpp process_pool.cpp stacks.cpp work.cpp)
-target_link_libraries(seawall_bench PRIVATE seawall_strict seawall::asio benchmark::benchmark)
+target_link_libraries(seawall_bench PRIVATE seawall_own seawall::asio benchmark::benchmark)
 
 if(SQLite3_FOUND)
   add_executable(seawall_store_bench stores.cpp)
-  target_link_libraries(seawall_store_bench PRIVATE seawall_strict seawall::sqlite)
+  target_link_libraries(seawall_store_bench PRIVATE seawall_own seawall::sqlite)
 endif()
