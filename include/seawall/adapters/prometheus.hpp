@@ -21,9 +21,11 @@ class prometheus_collector final : public prometheus::Collectable {
  public:
   explicit prometheus_collector(metrics source) noexcept : source_(std::move(source)) {}
 
-  [[nodiscard]] std::vector<prometheus::MetricFamily> Collect() const override;
+  [[nodiscard]] std::vector<prometheus::MetricFamily> Collect() const override { return families(); }
 
  private:
+  [[nodiscard]] std::vector<prometheus::MetricFamily> families() const;
+
   metrics source_;
 };
 

@@ -71,12 +71,12 @@ inline void add_metric(const latency_histogram& latency, prometheus_families& fa
 
 }  // namespace detail
 
-SEAWALL_SOURCE std::vector<prometheus::MetricFamily> prometheus_collector::Collect() const {
+SEAWALL_SOURCE std::vector<prometheus::MetricFamily> prometheus_collector::families() const {
   const metrics_snapshot seen = source_.snapshot();
-  std::vector<prometheus::MetricFamily> families;
-  for (const metric_series& series : seen.series) detail::add_metric(series, families);
-  for (const latency_histogram& latency : seen.latencies) detail::add_metric(latency, families);
-  return families;
+  std::vector<prometheus::MetricFamily> all;
+  for (const metric_series& series : seen.series) detail::add_metric(series, all);
+  for (const latency_histogram& latency : seen.latencies) detail::add_metric(latency, all);
+  return all;
 }
 
 }  // namespace seawall

@@ -21,7 +21,7 @@ struct attempt_report {
   call_scope* scope;  ///< of the context that the operation had, if any
 };
 
-/// How far the quick path has come. By default, nowhere.
+/// How far the quick path has come.
 struct quick_progress {
   std::size_t depth = 0;  ///< how many layers the call is inside
   const quick_note* notes = nullptr;
@@ -29,11 +29,16 @@ struct quick_progress {
   std::exception_ptr unmoved{};    ///< what moving its value to the outcome threw
   std::byte* memory = nullptr;     ///< the layers', if users' policies have begun to use it
   users_answer* answer = nullptr;  ///< if one of them has stopped the call
+
+  [[nodiscard]] const quick_progress* if_begun() const noexcept {
+    return depth != 0 || attempt != nullptr || answer != nullptr ? this : nullptr;
+  }
 };
 
-/// `result` is that of an outcome of the plan's type, and `operation` an `operation_ref` of that type.
+/// `result` is that of an outcome of the plan's type, and `operation` an `operation_ref` of that type. `from`
+/// is null if the call has yet to begin.
 void run_blocking(const call_plan& plan, const policy_stack& stack, const void* operation,
-                  const call_options* options, call_record& result, const quick_progress& from = {});
+                  const call_options* options, call_record& result, const quick_progress* from = nullptr);
 
 void announce_quick_success(const environment& env, const call_options* options);
 

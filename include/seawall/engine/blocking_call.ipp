@@ -23,30 +23,33 @@ SEAWALL_COLD void take_over_attempt(call_machine& call, const attempt_report& fr
   unmoved ? attempt_threw(call, unmoved) : end_attempt(call, from.judged);
 }
 
-SEAWALL_SOURCE void run_blocking(const call_plan& plan, const policy_stack& stack, const void* operation,
-                                 const call_options* options, call_record& result,
-                                 const quick_progress& from) {
-  layer_memory<1024> own(from.memory == nullptr ? plan.memory_size() : 0);
-  blocking_driver driver(options, result,
-                         {plan, stack, from.memory == nullptr ? own.data() : from.memory, operation});
-  call_machine& call = driver.call;
+/// The call is inside some layer, or has made its first attempt.
+SEAWALL_NOINLINE action take_over(call_machine& call, const quick_progress& from) {
   for (std::size_t position = 0; position != from.depth; ++position) call.adopt(from.notes[position]);
   if (from.attempt != nullptr) {
     // Ending the attempt gives the result the attempt's verdict, which is not a substitute's.
+    call_record& result = call.result;
     const verdict substitutes = result.judgement();
     const errc code = result.code;
     take_over_attempt(call, *from.attempt, from.unmoved);
     if (result.replaced.is_set) result.amend(substitutes), result.code = code;
   }
+  if (from.answer != nullptr) return call.obey(*from.answer);
+  return from.attempt != nullptr ? call.go_outward() : call.start();
+}
 
-  if (from.answer != nullptr) {
-    driver.run(call.obey(*from.answer));
-  } else if (from.attempt != nullptr) {
-    driver.run(call.go_outward());
-  } else if (from.depth != 0 || begin_call(call)) {
-    driver.run(call.start());
+SEAWALL_SOURCE void run_blocking(const call_plan& plan, const policy_stack& stack, const void* operation,
+                                 const call_options* options, call_record& result,
+                                 const quick_progress* from) {
+  std::byte* const given = from != nullptr ? from->memory : nullptr;
+  layer_memory<1024> own(given == nullptr ? plan.memory_size() : 0);
+  blocking_driver driver(options, result, {plan, stack, given == nullptr ? own.data() : given, operation});
+  if (from != nullptr) {
+    driver.run(take_over(driver.call, *from));
+  } else if (begin_call(driver.call)) {
+    driver.run(driver.call.start());
   }
-  end_call(call);
+  end_call(driver.call);
 }
 
 SEAWALL_SOURCE void announce_quick_success(const environment& env, const call_options* options) {

@@ -8,13 +8,19 @@
 
 namespace seawall::detail {
 
+SEAWALL_INLINE void judge_value(call_machine& call) {
+  verdict judged = verdict::success();
+  const std::exception_ptr mistake = exception_from([&] { judged = call.classify(); });
+  mistake ? classifier_threw(call, mistake) : end_attempt(call, judged);
+}
+
 SEAWALL_SOURCE action call_machine::attempt_ended(const std::exception_ptr& error) {
   if (error) {
     attempt_threw(*this, error);
   } else if (scope().reported) {
     end_attempt(*this, *scope().reported);
   } else {
-    end_attempt_with_value();
+    judge_value(*this);
   }
   return go_outward();
 }
@@ -35,30 +41,29 @@ SEAWALL_COLD_SOURCE action call_machine::obey(users_answer& answer) {
 }
 
 SEAWALL_SOURCE void call_machine::end_attempt_with_value() {
-  verdict judged = verdict::success();
-  const std::exception_ptr mistake = exception_from([&] { judged = classify(); });
-  mistake ? classifier_threw(*this, mistake) : end_attempt(*this, judged);
+  judge_value(*this);
 }
 
 SEAWALL_SOURCE action call_machine::follow(step next) {
+  const layer* const layers = parts_.plan.layers;
   const std::size_t count = parts_.plan.count;
-  while (next != step::wait) {
+  while (true) {
     if (next == step::outward) {
-      if (depth_ == parts_.floor) return action::finish;
-      --depth_;
-      next = here().leave(*this);
-      if (next != step::outward) is_repeating = true;
-    } else if (depth_ != count && ++depth_ != count) {  // there is another layer inside
-      next = here().enter(*this);
-    } else if (may_attempt(*this)) {
-      count_attempt(*this);
-      if (!attempt_is_timed) time_attempt(*this);
-      return action::attempt;
-    } else {
-      next = step::outward;
+      do {
+        if (depth_ == parts_.floor) return action::finish;
+        next = layers[--depth_].steps->leave(*this);
+      } while (next == step::outward);
+      is_repeating = true;
     }
+    while (next == step::inward && depth_ != count && ++depth_ != count)
+      next = layers[depth_].steps->enter(*this);
+    if (next == step::wait) return action::wait;
+    if (next == step::inward && may_attempt(*this)) break;
+    next = step::outward;
   }
-  return action::wait;
+  count_attempt(*this);
+  if (!attempt_is_timed) time_attempt(*this);
+  return action::attempt;
 }
 
 }  // namespace seawall::detail

@@ -53,8 +53,8 @@ struct quick_exit {
       record.attempts = 0;  // the machine counts the first itself
       record.maybe_applied = false;
       users_answer* const answer = users->answer.when == users_answer::given::none ? nullptr : &users->answer;
-      run_blocking(plan_for<R, States...>, *policies.stack, &operation, options, record,
-                   {at.depth, at.noted, made, nullptr, users->memory, answer});
+      const quick_progress from{at.depth, at.noted, made, nullptr, users->memory, answer};
+      run_blocking(plan_for<R, States...>, *policies.stack, &operation, options, record, from.if_begun());
       return std::move(users->result);
     } else {
       return run_afresh(policies, operation, options, {at.depth, at.noted, made}, made);
@@ -82,7 +82,7 @@ struct quick_exit {
           [&] { outcome_access::store<R>(record, [&]() -> R { return made->value->take(); }); });
       made->value.reset();  // a type that can only be copied would keep its connection through the backoff
     }
-    run_blocking(plan_for<R, States...>, *policies.stack, &operation, options, record, from);
+    run_blocking(plan_for<R, States...>, *policies.stack, &operation, options, record, from.if_begun());
     return result;
   }
 };

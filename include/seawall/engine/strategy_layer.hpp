@@ -21,6 +21,7 @@ class strategy_layer : public pass_through {
   using seen_context = std::conditional_t<is_built_in, call_machine, const context>;
 
   static constexpr bool decides = has_before<S> || has_after<S>;
+  static constexpr bool ignores_success = std::is_base_of_v<idle_when_healthy, S>;
   static constexpr bool limits_time = has_time_limit<S> || has_deadline<S>;
 
   struct no_progress {};
@@ -68,14 +69,15 @@ class strategy_layer : public pass_through {
   }
 
   static step leave(call_machine& call) {
-    return take_step(call, [&] {
+    return take_step(call, [&]() SEAWALL_INLINE_LAMBDA {
       if constexpr (limits_time) {
         const outer_limits& outer = kept(call).outer;
         if (call.env().time.has_reached(outer.own_deadline))
           call.guarded([&] { expire(call, outer.own_deadline, own_limit(call), keeps_late_values(call)); });
         restore_deadline(call, outer);
       }
-      return ask_after(call);
+      if constexpr (!has_after<S>) return step::outward;
+      return ignores_success && call.result.ok() ? step::outward : ask_after(call);
     });
   }
 
@@ -186,7 +188,7 @@ class strategy_layer : public pass_through {
     return step::inward;
   }
 
-  SEAWALL_INLINE static step ask_after([[maybe_unused]] call_machine& call) {
+  SEAWALL_NOINLINE static step ask_after([[maybe_unused]] call_machine& call) {
     if constexpr (has_after<S>) {
       const result_before seen = result_before::of(call.result);
       call.result.replaced.is_set = false;

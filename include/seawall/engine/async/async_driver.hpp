@@ -129,12 +129,15 @@ class async_driver : public resumable, public std::enable_shared_from_this<async
     void operator()() const noexcept { driver->drive_later(news::cancelled); }
   };
 
-  void run(unsigned items) final;
+  // A virtual function that was defined outside the class would put the whole driver in every file.
+  void run(unsigned items) final { hear_task(items); }
   void prepare(waiting_for reason) noexcept override { awaits_ = reason; }
-  void granted() noexcept override;
+  void granted() noexcept override { hear_grant(); }
 
   [[nodiscard]] bool is_branch() const noexcept { return call.parts().floor != 0; }
 
+  void hear_task(unsigned items);
+  void hear_grant() noexcept;
   void drive_later(unsigned items) noexcept;
   bool drive() noexcept;
   void take_up(action due) noexcept;

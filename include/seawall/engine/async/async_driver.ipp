@@ -66,13 +66,13 @@ SEAWALL_SOURCE void async_driver::drive_here(unsigned items) {
 
 /// A task has come due. A manual clock fires its timers itself, and the call must then go on at its
 /// scheduler.
-SEAWALL_SOURCE void async_driver::run(unsigned items) {
+SEAWALL_SOURCE void async_driver::hear_task(unsigned items) {
   const bool is_elsewhere = items == news::timer_fired && scheduler_ != nullptr && !is_on_real_clock_;
   is_elsewhere ? drive_later(items) : drive_here(items);
 }
 
 // A permit comes from inside another call, which must not be made to run this one.
-SEAWALL_SOURCE void async_driver::granted() noexcept {
+SEAWALL_SOURCE void async_driver::hear_grant() noexcept {
   if (awaits_ == waiting_for::work && scheduler_ == nullptr)
     return shared_from_this()->drive_here(news::granted);
   drive_later(news::granted);
