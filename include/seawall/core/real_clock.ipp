@@ -72,7 +72,7 @@ class steady_clock_source final : public clock {
 };
 
 SEAWALL_COLD std::shared_ptr<clock> new_real_clock() {
-  return share<steady_clock_source>().as_shared_ptr<steady_clock_source>();
+  return share_as_ptr<steady_clock_source>();
 }
 
 SEAWALL_COLD std::weak_ptr<clock> real_clock_until_exit() {

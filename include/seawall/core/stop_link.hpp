@@ -22,7 +22,8 @@ class stop_link final : public attempt_resource, timer {
       if (each->is_async) follow(each->children().cancellation.get_token());
     }
     if (deadline == never) return;
-    timer_queue& timers = call.env.time.timers();
+    // Through a pointer, or g++ would guess at the real clock, and compile its thread into every file.
+    timer_queue& timers = (call.env.time.*&clock_services::timers)();
     timers.set(*this, deadline);
     timers_ = &timers;
     // Looked at second: a manual clock that has passed the deadline meanwhile would not fire the timer.

@@ -51,6 +51,11 @@ SEAWALL_COLD shared<T> share(Args&&... args) {
   return {new T(std::forward<Args>(args)...), [](void* object) { delete static_cast<T*>(object); }};
 }
 
+template <class T, class... Args>
+std::shared_ptr<T> share_as_ptr(Args&&... args) {
+  return share<T>(std::forward<Args>(args)...).template as_shared_ptr<T>();
+}
+
 /// For a `unique_ptr` to an object of a C library.
 template <auto Destroy>
 struct c_deleter {

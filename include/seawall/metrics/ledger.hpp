@@ -27,7 +27,7 @@ class ledger {
                                                                 std::span<const descriptor* const> kinds,
                                                                 const std::string& name) {
     const double cycle_length = inner.env->time.is_real() ? nanoseconds_per_cycle() : 0;
-    const auto made = std::make_shared<watched>(book, kinds.size() + 1);
+    const auto made = share_as_ptr<watched>(book, kinds.size() + 1);
     for (std::size_t index = 0; index != kinds.size(); ++index) made->states[index + 1] = inner.states[index];
 
     std::vector<meter_rule::source> sources = book->enlist(*made, name, kinds);
@@ -147,7 +147,7 @@ class ledger {
 
   std::shared_ptr<account> account_for(const std::string& name) {
     if (const auto found = accounts_.find(name); found != accounts_.end()) return found->second;
-    auto opened = std::make_shared<account>(buckets_);
+    auto opened = share_as_ptr<account>(buckets_);
     if (accounts_.size() == most_names_) close_an_account();
     return accounts_.emplace(name, std::move(opened)).first->second;
   }

@@ -78,7 +78,7 @@ class table_change {
     std::rethrow_exception(error);
   }
 
-  std::shared_ptr<policy_table> after = std::make_shared<policy_table>();
+  std::shared_ptr<policy_table> after = share_as_ptr<policy_table>();
 
  private:
   struct succession {

@@ -40,14 +40,14 @@ struct registry::state {
   const std::shared_ptr<clock> time;
   const std::optional<metrics> counts;
   const decltype(registry_options::on_warning) on_warning;
-  std::shared_ptr<const detail::policy_table> table = std::make_shared<detail::policy_table>();
+  std::shared_ptr<const detail::policy_table> table = detail::share_as_ptr<detail::policy_table>();
   std::vector<std::weak_ptr<detail::subscription>> handles;
   std::mutex reloading;  // guards `handles`; to change `table`, hold both
   std::mutex reading;
 };
 
 SEAWALL_COLD_SOURCE registry::registry(const configuration& config, const registry_options& options)
-    : state_(std::make_shared<state>(options)) {
+    : state_(detail::share_as_ptr<state>(options)) {
   detail::check_not_null("registry.clock", options.clock != nullptr);
   reload(config);
 }
@@ -97,7 +97,7 @@ SEAWALL_COLD_SOURCE const std::shared_ptr<clock>& registry::time() const noexcep
 
 SEAWALL_COLD_SOURCE std::shared_ptr<const detail::subscription> registry::subscribe(
     detail::code_part code) const {
-  const auto handle = std::make_shared<detail::subscription>(state_, std::move(code));
+  const auto handle = detail::share_as_ptr<detail::subscription>(state_, std::move(code));
   const std::lock_guard lock(state_->reloading);
   detail::subscription::version first = handle->prepare(*state_->table, state_->counts);
   handle->put_in_force(first);

@@ -45,8 +45,7 @@ class subscription {
     check_fit(found->first, found->second);
 
     std::vector<const descriptor*> kinds = code_.kinds;
-    const auto stack =
-        std::make_shared<policy_stack>(code_.policies->env, kinds.size() + found->second.size());
+    const auto stack = share_as_ptr<policy_stack>(code_.policies->env, kinds.size() + found->second.size());
     std::copy_n(code_.policies->states.data(), kinds.size(), stack->states.data());
     std::vector<layer> configured;
     for (const live_policy& policy : found->second) {
@@ -58,7 +57,7 @@ class subscription {
     stack->plans = share<joined_plans>(std::vector(counts ? 1 : 0, layer::of<layer_of<meter_rule>>()),
                                        std::move(configured));
 
-    const auto made = std::make_shared<pipeline_version>();
+    const auto made = share_as_ptr<pipeline_version>();
     made->stack = counts ? counts->watch_stack(*stack, kinds, table.series_names.at(name())) : stack;
     return made;
   }
