@@ -66,7 +66,7 @@ SEAWALL_COLD_SOURCE child_link& call_scope::children() {
   return *made;
 }
 
-SEAWALL_SOURCE void call_scope::drop_notes() noexcept {
+SEAWALL_SOURCE void call_scope::drop_notes() const noexcept {
   call_notes::drop(notes.load(relaxed));
 }
 

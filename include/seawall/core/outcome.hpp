@@ -117,6 +117,13 @@ struct call_record {
     from_fallback = nested_retried = was_denied = false;
   }
 
+  void note_substitute(verdict result, std::exception_ptr error) noexcept {
+    amend(result);
+    exception = std::move(error);
+    code = errc{};
+    from_fallback = replaced.is_set = true;
+  }
+
   /// The call ends on this side. An earlier attempt's exception stays, as the cause.
   SEAWALL_INLINE void end_locally(verdict as, errc why) noexcept {
     judge(stopped_here(as));
@@ -279,7 +286,7 @@ class [[nodiscard]] outcome : public any_outcome {
   void fail(std::exception_ptr error) {
     detail::check_not_null("outcome.fail.error", error != nullptr);
     drop_value();
-    note_substitute(ok() ? seawall::verdict::transient() : record().judgement(), std::move(error));
+    record().note_substitute(ok() ? seawall::verdict::transient() : record().judgement(), std::move(error));
   }
 
  private:
@@ -310,14 +317,7 @@ class [[nodiscard]] outcome : public any_outcome {
     drop_value();
     store(take);
     record().late_success = false;
-    note_substitute(seawall::verdict::success(), nullptr);
-  }
-
-  void note_substitute(seawall::verdict kind, std::exception_ptr error) noexcept {
-    record().amend(kind);
-    record().exception = std::move(error);
-    record().code = errc{};
-    record().from_fallback = record().replaced.is_set = true;
+    record().note_substitute(seawall::verdict::success(), nullptr);
   }
 
   std::optional<detail::value_box<R>> box_;

@@ -177,7 +177,7 @@ struct call_scope : pinned {
   }
 
  private:
-  void drop_notes() noexcept;
+  void drop_notes() const noexcept;
   void delete_resources() noexcept;
 };
 

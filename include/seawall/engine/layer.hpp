@@ -50,7 +50,7 @@ concept quick_refuser = requires(const Rule& rule) {
   { rule.quick_refusal() } noexcept -> std::same_as<rejection>;
 };
 
-/// For rules that a healthy call does not touch.
+/// For rules that a healthy call does not touch. Such a strategy is not shown a success on a machine either.
 struct idle_when_healthy {
   static bool quick_enter(quick_call& /*call*/, quick_note& /*note*/) noexcept { return true; }
   static bool quick_leave(const quick_call& /*call*/, quick_note /*note*/) noexcept { return true; }

@@ -90,7 +90,7 @@ class quick_path {
     const auto attempt = [&]() SEAWALL_INLINE_LAMBDA {
       auto make = [&]() SEAWALL_INLINE_LAMBDA -> R { return invoke_with(callable, ctx); };
       value.emplace(std::in_place, make);
-      if constexpr (has_users) note_first_value(outcome_access::record(users->result));
+      note_first_value(users);
       stage = attempt_stage::classifier_threw;
       judged =
           scope != nullptr && scope->reported ? *scope->reported : plan::judge(classifier(policies), *value);
@@ -125,9 +125,13 @@ class quick_path {
     return own;
   }
 
-  SEAWALL_INLINE static void note_first_value(call_record& record) noexcept {
-    record.has_value = record.maybe_applied = true;
-    record.attempts = 1;
+  template <class Users>
+  SEAWALL_INLINE static void note_first_value([[maybe_unused]] Users users) noexcept {
+    if constexpr (has_users) {
+      call_record& record = outcome_access::record(users->result);
+      record.has_value = record.maybe_applied = true;
+      record.attempts = 1;
+    }
   }
 
   SEAWALL_INLINE static const void* classifier([[maybe_unused]] const body& policies) noexcept {

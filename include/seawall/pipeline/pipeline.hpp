@@ -75,12 +75,12 @@ class pipeline {
   friend class any_pipeline;
   friend detail::pipeline_access;
 
-  explicit pipeline(std::shared_ptr<const detail::policy_stack> stack) noexcept {
+  explicit pipeline(const std::shared_ptr<const detail::policy_stack>& stack) noexcept {
+    body_.stack = stack;
     body_.env = &*stack->env;
     body_.listening = body_.env->hears_successes;
     for (std::size_t position = 0; position != sizeof...(Policies); ++position)
       body_.states[position] = stack->states[position].get();
-    body_.stack = std::move(stack);
   }
 
   template <class R>

@@ -50,7 +50,7 @@ class swappable_listener : pinned {
     for (holder* spare = newest_; spare != nullptr; spare = spare->older) {
       if (spare != current_.get() && spare->readers.load() == 0) return spare;
     }
-    holder* const added = new holder;
+    auto* const added = new holder;
     added->older = std::exchange(newest_, added);
     return added;
   }
