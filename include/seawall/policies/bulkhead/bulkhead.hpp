@@ -143,7 +143,10 @@ class bulkhead_rule {
     return {permits_.in_use(), queue_.size(), permits_.limit(), max_queued_};
   }
 
-  [[nodiscard]] bool holds_back() const noexcept { return permits_.in_use() >= permits_.limit(); }
+  [[nodiscard]] bool holds_back() const noexcept {
+    const std::lock_guard lock(mutex_);
+    return permits_.in_use() >= permits_.limit();
+  }
 
  private:
   static duration longest_wait(const bulkhead_options& options) noexcept {
