@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <set>
@@ -172,24 +173,24 @@ TEST(backoffs, without_a_seed_differ_between_calls_copies_builds_and_threads) {
 TEST(backoffs, without_a_seed_differ_between_the_sides_of_a_fork) {
   const auto policies = retrying(full_jitter(1h, 1h), 1).build();
   std::set<duration> drawn{waits_of(policies).at(0)};
-  int ends[2];
-  ASSERT_EQ(pipe(ends), 0);
   for (int child = 0; child < 2; ++child) {
+    int ends[2];
+    ASSERT_EQ(pipe(ends), 0);
     const pid_t process = fork();
     ASSERT_GE(process, 0);
     duration wait{};
     if (process == 0) {
       wait = waits_of(policies).at(0);
-      _exit(write(ends[1], &wait, sizeof wait) > 0 ? 0 : 1);
+      if (write(ends[1], &wait, sizeof wait) < 0) _exit(1);
+      raise(SIGKILL);  // at an exit, ThreadSanitizer would report the threads that the parent has yet to join
     }
-    int status = -1;
-    waitpid(process, &status, 0);
-    ASSERT_EQ(status, 0);
-    ASSERT_GT(read(ends[0], &wait, sizeof wait), 0);
+    close(ends[1]);
+    const ssize_t got = read(ends[0], &wait, sizeof wait);
+    close(ends[0]);
+    waitpid(process, nullptr, 0);
+    ASSERT_GT(got, 0);
     drawn.insert(wait);
   }
-  close(ends[0]);
-  close(ends[1]);
   drawn.insert(waits_of(policies).at(0));
   EXPECT_EQ(drawn.size(), 4U);
 }
