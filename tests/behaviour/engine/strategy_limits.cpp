@@ -171,18 +171,6 @@ TEST_P(strategy_limits, a_denial_that_is_rewritten_still_removes_the_stale_value
   EXPECT_EQ(ending(try_call(policies, fails(), {.cache_key = "k"})), "failed");
 }
 
-TEST_P(strategy_limits, a_success_that_is_failed_blames_nobody_and_its_retry_is_paid_for) {
-  mine->on_after = [](int, outcome<reply>& result) {
-    result.fail(std::make_exception_ptr(std::runtime_error("invalid")));
-    return decision::finish();
-  };
-  const circuit_breaker breaker({.trip = consecutive_failures{1}}, clock);
-  const retry_budget empty({.ratio = 0, .min_per_second = 0}, clock);
-  const auto policies = builder().retry({.budget = empty}).with(breaker).with(mine).build();
-  EXPECT_EQ(try_call(policies, succeeds()).why_stopped(), stop_reason::budget);
-  EXPECT_EQ(breaker.state(), circuit_state::closed);
-}
-
 TEST_P(strategy_limits, a_wait_that_uses_up_a_timeout_blames_nobody) {
   const circuit_breaker breaker({.trip = consecutive_failures{1}}, clock);
   const auto policies = builder().with(breaker).timeout(100ms).with(mine).build();
@@ -255,6 +243,18 @@ TEST_P(strategy_limits, an_operation_that_throws_is_shown_to_after) {
   const auto result = try_call(stack(), throws("reset"));
   EXPECT_EQ(ending(result), "threw wrapped reset");
   EXPECT_EQ(result.verdict().kind(), verdict_kind::transient);
+}
+
+TEST_P(strategy_limits, a_success_that_is_failed_blames_nobody_and_its_retry_is_paid_for) {
+  mine->on_after = [](int, outcome<reply>& result) {
+    result.fail(std::make_exception_ptr(std::runtime_error("invalid")));
+    return decision::finish();
+  };
+  const circuit_breaker breaker({.trip = consecutive_failures{1}}, clock);
+  const retry_budget empty({.ratio = 0, .min_per_second = 0}, clock);
+  const auto policies = builder().retry({.budget = empty}).with(breaker).with(mine).build();
+  EXPECT_EQ(try_call(policies, succeeds()).why_stopped(), stop_reason::budget);
+  EXPECT_EQ(breaker.state(), circuit_state::closed);
 }
 
 struct cannot_begin {
